@@ -1,0 +1,1 @@
+"""Values, configuration, errors and pure decisions. Nothing here does I/O."""

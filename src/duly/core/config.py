@@ -1,0 +1,96 @@
+"""A project's groups, topics and chips."""
+
+import tomllib
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+
+from duly.core.errors import ValidationError
+from duly.core.inputs import parse, plain
+
+Name = Annotated[str, StringConstraints(min_length=1, max_length=100)]
+PropertyName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Topic(Section):
+    description: str = ""
+    examples: list[str] = []
+    user_scoped: bool = True
+    properties: list[PropertyName] = []
+    bounded: bool = False
+    always: bool = False
+    gated: bool = False
+    protected: bool = False
+    strict: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.gated and (self.user_scoped or self.bounded or self.protected):
+            raise ValueError("a gated topic needs user_scoped = false and cannot be bounded or protected")
+        return self
+
+    @property
+    def scoping(self) -> tuple[bool, frozenset[str], bool]:
+        return self.user_scoped, frozenset(self.properties), self.bounded
+
+    @property
+    def open(self) -> bool:
+        """Whether ordinary writes may land here."""
+        return not (self.gated or self.protected)
+
+
+class Chip(Section):
+    """A reason for a thumbs-down: it either writes a preference or asks a question."""
+
+    label: str
+    preference: str | None = None
+    slot: str | None = None
+    topic: str = "ResponseStyle"
+    question: str = "What should have been different?"
+
+
+class Group(Section):
+    topics: dict[Name, Topic] = Field(min_length=1)
+    chips: dict[Name, Chip] = {}
+
+    def topic(self, name: str) -> Topic:
+        if name not in self.topics:
+            raise ValidationError(f'topic "{name}" not found; this group has {", ".join(self.topics)}.')
+        return self.topics[name]
+
+    def writable(self, user_id: str, properties: Mapping[str, str]) -> dict[str, Topic]:
+        """The open topics whose scope a write with these values fills."""
+        return {
+            name: topic
+            for name, topic in self.topics.items()
+            if topic.open and (user_id or not topic.user_scoped) and set(topic.properties) <= set(properties)
+        }
+
+
+class Config(Section):
+    groups: dict[Name, Group] = {}
+    chips: dict[Name, Chip] = {}
+
+    def group(self, name: str) -> Group:
+        if name not in self.groups:
+            raise ValidationError(f'group "{name}" not found')
+        return self.groups[name]
+
+    def chips_of(self, group: str) -> dict[str, Chip]:
+        return (self.groups[group].chips if group in self.groups else {}) or self.chips
+
+
+def read_config(text: str, defaults: Mapping[str, Any]) -> Config:
+    """Parse TOML. The default group and chips fill in for those it leaves out."""
+    try:
+        data = plain(tomllib.loads(text), max_depth=16)
+    except tomllib.TOMLDecodeError as error:
+        raise ValidationError(f"It is not valid TOML: {error}.") from None
+    given = parse(Config, data)
+    base = parse(Config, defaults)
+    return given.model_copy(update={"groups": {**base.groups, **given.groups}, "chips": given.chips or base.chips})

@@ -1,0 +1,30 @@
+"""An outcome's sentence for the user. It holds no memory text, so erasure has nothing to find in it."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from duly.core.records import Edit
+
+_VERBS = {
+    "created": "saved",
+    "superseded": "replaced",
+    "updated": "updated",
+    "merged": "merged",
+    "deleted": "forgot",
+    "restored": "restored",
+    "promoted": "shared",
+    "disabled": "disabled",
+    "reinforced": "reinforced",
+    "demoted": "lowered the rank of",
+}
+
+
+def count(number: int) -> str:
+    return f"{number:,} {'memory' if number == 1 else 'memories'}"
+
+
+def describe(edits: Sequence[Edit], conflicts: int = 0, nothing: str = "Nothing changed") -> str:
+    actions = Counter(action for action, _ in {(edit["action"], edit["id"]) for edit in edits})
+    done = " and ".join(f"{verb} {count(actions[action])}" for action, verb in _VERBS.items() if actions[action])
+    sentence = done.capitalize() or nothing
+    return f"{sentence}; {count(conflicts)} may be out of date." if conflicts else f"{sentence}."

@@ -1,0 +1,1 @@
+"""What each operation accepts, by subject."""

@@ -1,0 +1,104 @@
+"""Every operation: its route, what it takes and returns, and who may call it."""
+
+import re
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel
+
+from duly.core import results as r
+from duly.core.requests import admin, base, loop, memories
+
+A = TypeVar("A", bound=BaseModel, covariant=True)
+
+
+class Role(IntEnum):
+    """Each credential may do all that the ones below it may."""
+
+    user = 1
+    app = 2
+    admin = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Route(Generic[A]):
+    method: str
+    path: str
+    request: type[base.Request]
+    response: type[A]
+    role: Role
+    summary: str
+    writes: bool
+    engram: bool
+
+    @cached_property
+    def path_fields(self) -> list[str]:
+        return re.findall(r"{(\w+)}", self.path)
+
+    @property
+    def has_body(self) -> bool:
+        return self.method in ("POST", "PATCH", "PUT")
+
+
+ROUTES: list[Route[Any]] = []
+
+
+def _route(
+    line: str,
+    request: type[base.Request],
+    response: type[A],
+    role: Role,
+    summary: str,
+    *,
+    reads: bool = False,
+    engram: bool = False,
+) -> Route[A]:
+    method, path = line.split()
+    route = Route(method, path, request, response, role, summary, method != "GET" and not reads, engram)
+    ROUTES.append(route)
+    return route
+
+
+USER, APP, ADMIN = Role.user, Role.app, Role.admin
+
+# fmt: off
+REMEMBER = _route("POST /v1/remember", memories.Remember, r.Outcome, APP, "Store a memory as given")
+RECALL = _route("POST /v1/recall", loop.Recall, r.Receipt, APP, "Recall memories for an answer", reads=True)
+FEEDBACK = _route("POST /v1/feedback", loop.GiveFeedback, r.Outcome, USER, "Judge an answer or a memory")
+LIST_FEEDBACK = _route("GET /v1/feedback", loop.ListByReceipt, r.FeedbackList, USER, "List feedback")
+FORGET = _route("POST /v1/forget", memories.Forget, r.Outcome, USER, "Forget or erase memories")
+
+SEARCH = _route("POST /v1/memories/search", memories.Search, r.MemoryList, USER, "Search memories",
+                reads=True, engram=True)
+LIST_MEMORIES = _route("POST /v1/memories/list", memories.ListMemories, r.MemoryList, USER, "List memories",
+                       reads=True, engram=True)
+GET_MEMORY = _route("GET /v1/memories/{id}", memories.GetMemory, r.Memory, USER, "Get a memory", engram=True)
+ERASE_MEMORY = _route("DELETE /v1/memories/{id}", memories.OneMemory, r.Empty, USER,
+                      "Erase a memory for good", engram=True)
+UPDATE_MEMORY = _route("PATCH /v1/memories/{id}", memories.UpdateMemory, r.Memory, USER,
+                       "Edit or pin a memory in place")
+HISTORY = _route("GET /v1/memories/{id}/history", memories.OneMemory, r.History, USER,
+                 "List the versions of a memory, its forerunners and its successors")
+RESTORE = _route("POST /v1/memories/{id}/restore", memories.OneMemory, r.Outcome, USER,
+                 "Restore a forgotten memory")
+
+LIST_RECEIPTS = _route("GET /v1/receipts", loop.ListReceipts, r.ReceiptList, APP, "List receipts")
+GET_RECEIPT = _route("GET /v1/receipts/{id}", base.ById, r.Receipt, USER, "Get a receipt")
+ATTACH = _route("PATCH /v1/receipts/{id}", loop.Attach, r.Receipt, APP, "Attach the answer and its steps")
+
+LIST_OUTCOMES = _route("GET /v1/outcomes", loop.ListByReceipt, r.OutcomeList, USER, "List outcomes")
+GET_OUTCOME = _route("GET /v1/outcomes/{id}", base.ById, r.Outcome, USER, "Get an outcome")
+CONFIRM = _route("POST /v1/outcomes/{id}/confirm", loop.Confirm, r.Outcome, USER, "Settle conflicts")
+UNDO = _route("POST /v1/outcomes/{id}/undo", base.ById, r.Outcome, USER, "Undo an outcome")
+
+ERASE_USER = _route("DELETE /v1/users/{user_id}", admin.EraseUser, r.Erasure, USER, "Erase a user for good")
+LIST_GROUPS = _route("GET /v1/groups", base.Request, r.GroupList, USER, "List groups", engram=True)
+GET_GROUP = _route("GET /v1/groups/by-name", admin.GroupByName, r.GroupInfo, USER, "Get a group", engram=True)
+VERIFY = _route("GET /v1/auth/verify", base.Request, r.Empty, USER, "Check the credential", engram=True)
+LIST_AUDIT = _route("GET /v1/audit", base.Paged, r.AuditList, ADMIN, "Read the audit log")
+CREATE_KEY = _route("POST /v1/keys", admin.CreateKey, r.Key, ADMIN, "Create a key")
+LIST_KEYS = _route("GET /v1/keys", base.Request, r.KeyList, ADMIN, "List keys")
+REVOKE_KEY = _route("DELETE /v1/keys/{id}", admin.OneKey, r.Key, ADMIN, "Revoke a key")
+# fmt: on

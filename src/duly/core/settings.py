@@ -1,0 +1,54 @@
+"""Settings of one process. Each is a keyword of `Duly(...)` and a `DULY_*` variable."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import pydantic
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from duly.core.errors import ValidationError
+from duly.core.inputs import explain
+
+DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="DULY_", env_ignore_empty=True, extra="forbid", frozen=True)
+
+    store: str = Field("duly.db", min_length=1, description="A SQLite path, a `postgresql://` URL or a server's URL.")
+    project: str = Field("default", pattern=r"^[\w.-]{1,64}$", description="The project to open or create.")
+    config: str | Path | None = Field(None, description="A TOML file or a template's name, applied at start.")
+    user_ids: Literal["exact", "ignore-case"] | None = Field(
+        None, description="How a new project compares user ids: `exact` (the default) or `ignore-case`."
+    )
+    api_key: SecretStr | None = Field(None, description="A server's admin key, or a remote client's key.")
+    timeout: PositiveFloat = Field(30, description="Seconds to wait for a server or for a busy store.")
+
+    embedder: str = Field(DEFAULT_EMBEDDER, description="A fastembed model, a folder or an endpoint's model.")
+    embedder_url: str | None = Field(None, description="Base URL of an OpenAI-compatible embeddings server.")
+    embedder_key: SecretStr | None = Field(None, description="The key of that server.")
+    embedder_threads: PositiveInt = Field(1, description="Threads that one local embedding may use.")
+    model_cache: Path = Field(Path("~/.cache/duly/models"), description="Where downloaded models are kept.")
+
+    feedback_per_minute: NonNegativeInt = Field(
+        30, description="Memory-writing feedback per user and minute; 0 is unlimited."
+    )
+    questions_per_day: NonNegativeInt = Field(3, description="Ask-first questions per user in 24 hours.")
+    max_body_bytes: PositiveInt = Field(8 * 2**20, description="Size of a request.")
+    max_memory_chars: PositiveInt = Field(32_000, description="Length of one memory.")
+    max_query_chars: PositiveInt = Field(200_000, description="Length of a query.")
+    max_messages: PositiveInt = Field(5_000, description="Messages, strings or items in one `add`.")
+    max_json_depth: int = Field(32, ge=8, le=200, description="Nesting of a request.")
+    max_forget_ids: PositiveInt = Field(1_000, description="Ids in one `forget`.")
+    cache_bytes: PositiveInt = Field(128 * 2**20, description="Size of the search cache of one process.")
+
+    cors_origins: str = Field("", description="Comma-separated origins whose pages may use user tokens.")
+
+
+def load_settings(**given: Any) -> Settings:
+    """Keywords first, then the environment, then the defaults."""
+    try:
+        return Settings(**{name: value for name, value in given.items() if value is not None})
+    except pydantic.ValidationError as error:
+        raise ValidationError(f"Bad setting: {explain(error)}") from None

@@ -1,0 +1,1 @@
+"""Schema migrations. Released ones never change."""

@@ -1,0 +1,59 @@
+"""Opens a store by its address and brings its schema up to date."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from duly.core.errors import UnavailableError, ValidationError
+from duly.store.database import Database
+from duly.store.postgres import Postgres
+from duly.store.sqlite import SQLite
+
+FORMATS = ("0001",)
+"""Every migration, oldest first. It is repeated here so that opening a current store needs no Alembic."""
+
+VERSION_TABLE = "duly_format"
+
+
+def open_database(address: str, timeout: float) -> Database:
+    database: Database
+    if address.startswith(("postgresql://", "postgres://", "postgresql+")):
+        database = Postgres(address, timeout)
+    elif "://" in (path := address.removeprefix("sqlite:///")):
+        raise ValidationError("The store must be a path to a SQLite file or a postgresql:// URL.")
+    else:
+        database = SQLite(path, timeout)
+    try:
+        with database.connect() as connection:
+            current = _is_current(database, connection)
+        if isinstance(database, SQLite):
+            database.use_wal()
+        if not current:
+            _migrate(database)
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+def _is_current(database: Database, connection: sa.Connection) -> bool:
+    if not sa.inspect(connection).has_table(VERSION_TABLE):
+        return False
+    found = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
+    if found and found not in FORMATS:
+        raise UnavailableError(
+            f"The store {database.label} was written by a newer version of Duly (format {found}); upgrade Duly."
+        )
+    return bool(found == FORMATS[-1])
+
+
+def _migrate(database: Database) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    with database.write() as session:
+        database.lock_schema(session.connection)
+        if not _is_current(database, session.connection):
+            config = Config(attributes={"connection": session.connection, "version_table": VERSION_TABLE})
+            config.set_main_option("script_location", str(Path(__file__).parent / "migrations").replace("%", "%%"))
+            command.upgrade(config, "head")

@@ -1,0 +1,41 @@
+"""PostgreSQL with pgvector. Nothing is kept in a server session, so PgBouncer may pool by transaction."""
+
+import math
+from importlib.util import find_spec
+
+import sqlalchemy as sa
+
+from duly.core.errors import UnavailableError, ValidationError
+from duly.store.database import Database
+
+_MIGRATION_LOCK = int.from_bytes(b"duly")
+
+
+class Postgres(Database):
+    begin_read = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+    begin_write = "BEGIN ISOLATION LEVEL READ COMMITTED"
+
+    def __init__(self, address: str, timeout: float) -> None:
+        if not find_spec("psycopg"):
+            raise UnavailableError('PostgreSQL needs the extra "postgres": install Duly with [postgres].')
+        try:
+            url = sa.make_url(address).set(drivername="postgresql+psycopg")
+        except (sa.exc.ArgumentError, ValueError):
+            raise ValidationError("The store's URL must look like postgresql://user:password@host/name.") from None
+        self.label = "on PostgreSQL"
+        super().__init__(
+            url,
+            timeout,
+            connect_args={"prepare_threshold": None, "connect_timeout": math.ceil(min(timeout, 5))},
+            pool_size=10,
+            max_overflow=10,
+            pool_recycle=240,
+            pool_use_lifo=True,
+            use_native_hstore=False,
+        )
+
+    def lock_schema(self, connection: sa.Connection) -> None:
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+
+    def scrub(self) -> None:
+        """Dead rows stay in PostgreSQL's files until they are vacuumed, which is the operator's to schedule."""

@@ -1,0 +1,122 @@
+"""One connection's view of one project."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+import sqlalchemy as sa
+
+from duly.core import records as r
+from duly.store import tables as t
+from duly.store.rows import Rows, field_names, insert
+from duly.store.statements import Statements
+
+R = TypeVar("R")
+TABLES: dict[type, sa.Table] = {r.Statement: t.statements}
+
+_STAMPS = sa.select(
+    t.owners.c.user_id,
+    t.owners.c.epoch,
+    t.owners.c.revision,
+    sa.select(t.projects.c.revision).where(t.projects.c.id == sa.bindparam("project")).scalar_subquery(),
+).where(
+    t.owners.c.project_id == sa.bindparam("project"),
+    t.owners.c.user_id.in_([sa.bindparam("user"), sa.literal_column("''")]),
+)
+_LOCK = (
+    sa.select(*(t.owners.c[name] for name in field_names(r.Owner)))
+    .where(t.owners.c.project_id == sa.bindparam("project"), t.owners.c.user_id == sa.bindparam("user"))
+    .with_for_update()
+)
+_FACT = sa.select(t.facts.c.value).where(t.facts.c.name == sa.bindparam("name"))
+_KEY = sa.select(*(t.keys.c[name] for name in field_names(r.KeyRecord)), t.keys.c.project_id).where(
+    t.keys.c.digest == sa.bindparam("digest")
+)
+
+
+class _Table(Generic[R]):
+    def __init__(self, table: sa.Table, record: type[R]) -> None:
+        TABLES[record] = table
+        self.record = record
+
+    def __get__(self, session: "Session", owner: type) -> Rows[R]:
+        return session.rows(self.record)
+
+
+class Session:
+    owners = _Table(t.owners, r.Owner)
+    versions = _Table(t.versions, r.VersionRecord)
+    receipts = _Table(t.receipts, r.ReceiptRecord)
+    outcomes = _Table(t.outcomes, r.OutcomeRecord)
+    feedback = _Table(t.feedback, r.FeedbackRecord)
+    audit = _Table(t.audit, r.AuditRecord)
+    idempotency = _Table(t.idempotency, r.IdempotencyRecord)
+    marks = _Table(t.marks, r.Mark)
+    keys = _Table(t.keys, r.KeyRecord)
+
+    def __init__(self, connection: sa.Connection, project_id: str) -> None:
+        self.connection = connection
+        self.project_id = project_id
+
+    @cached_property
+    def statements(self) -> Statements:
+        return Statements(self.connection, self.project_id, t.statements, r.Statement)
+
+    def rows(self, record: type[R]) -> Rows[R]:
+        return Rows(self.connection, self.project_id, TABLES[record], record)
+
+    def save(self, records: Iterable[r.Row]) -> None:
+        """Insert or replace records of any kinds."""
+        by_kind: dict[type[r.Row], dict[str, r.Row]] = defaultdict(dict)
+        for record in records:
+            by_kind[type(record)][record.id] = record
+        for kind, rows in by_kind.items():
+            self.rows(kind).add(*rows.values(), on_conflict="replace")
+
+    def stamps(self, user_id: str) -> tuple[dict[str, tuple[str, int]], int]:
+        """In one query: the epoch and revision of a user and of the shared part, and the project's revision."""
+        rows = self.connection.execute(_STAMPS, {"project": self.project_id, "user": user_id}).all()
+        return {row[0]: (row[1], row[2]) for row in rows}, rows[0][3]
+
+    def lock(self, user_id: str) -> r.Owner:
+        """Hold an owner's row until the transaction ends, creating it if need be."""
+        while not (row := self.connection.execute(_LOCK, {"project": self.project_id, "user": user_id}).first()):
+            self.owners.add(r.Owner(user_id=user_id), on_conflict="skip")
+        return self.owners.build(row)
+
+    def retire_caches(self) -> None:
+        """Make every cache of this project reload, and every plan in the making stale."""
+        following = t.owners.c.revision + 1
+        statement = t.owners.update().where(t.owners.c.project_id == self.project_id)
+        self.connection.execute(statement.values(revision=following, purged=following))
+
+    # The rest is not bound to the session's project.
+
+    def fact(self, name: str) -> str | None:
+        value: str | None = self.connection.execute(_FACT, {"name": name}).scalar()
+        return value
+
+    def set_fact(self, name: str, value: str, *, keep: bool = False) -> None:
+        statement = insert(t.facts, self.connection.dialect.name, "skip" if keep else "replace", ("value",))
+        self.connection.execute(statement, {"name": name, "value": value})
+
+    def drop_fact(self, name: str, value: str) -> None:
+        self.connection.execute(t.facts.delete().where(t.facts.c.name == name, t.facts.c.value == value))
+
+    def projects(self, **where: str) -> list[r.Project]:
+        rows = self.connection.execute(sa.select(t.projects).filter_by(**where).order_by(t.projects.c.name))
+        return [r.Project(**row) for row in rows.mappings()]
+
+    def add_project(self, project: r.Project) -> None:
+        values = {name: getattr(project, name) for name in field_names(r.Project)}
+        self.connection.execute(insert(t.projects, self.connection.dialect.name, "skip"), values)
+
+    def touch_projects(self, ids: Sequence[str], **values: Any) -> None:
+        """Make every process read these projects again."""
+        statement = t.projects.update().where(t.projects.c.id.in_(ids))
+        self.connection.execute(statement.values(revision=t.projects.c.revision + 1, **values))
+
+    def key(self, digest: str) -> tuple[str, r.KeyRecord] | None:
+        row = self.connection.execute(_KEY, {"digest": digest}).first()
+        return (row[-1], self.keys.build(row)) if row else None

@@ -1,0 +1,84 @@
+"""SQLite: one file, shared by any number of processes on one machine."""
+
+import sqlite3
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from duly.core.errors import UnavailableError
+from duly.store.database import Database
+
+if sys.platform == "win32":
+    from filelock import FileLock as _file_lock
+else:
+    import fcntl
+
+    @contextmanager
+    def _file_lock(path: str) -> Iterator[None]:
+        with open(path, "ab", buffering=0) as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+
+
+class SQLite(Database):
+    begin_read = "BEGIN"
+    begin_write = "BEGIN IMMEDIATE"
+
+    def __init__(self, path: str, timeout: float) -> None:
+        self._scratch = tempfile.TemporaryDirectory(prefix="duly-") if path == ":memory:" else None
+        self.path = Path(self._scratch.name, "duly.db") if self._scratch else Path(path).expanduser().resolve()
+        self.label = path
+        if not self.path.parent.is_dir():
+            raise UnavailableError(f"The store {path} cannot be created: its folder does not exist.")
+        self._writer = threading.Lock()
+        super().__init__(
+            sa.URL.create("sqlite", database=str(self.path)),
+            timeout,
+            connect_args={"timeout": timeout, "check_same_thread": False},
+            pool_size=8,
+            max_overflow=-1,
+            pool_use_lifo=True,
+        )
+        sa.event.listen(self.engine, "connect", self._prepare)
+
+    @staticmethod
+    def _prepare(connection: sqlite3.Connection, _: object) -> None:
+        connection.execute("PRAGMA secure_delete = ON")
+        connection.execute("PRAGMA temp_store = MEMORY")
+
+    def use_wal(self) -> None:
+        with self.connect() as connection:
+            if connection.exec_driver_sql("PRAGMA journal_mode").scalar() != "wal":
+                with self.writing(connection, sync=True):
+                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+
+    @contextmanager
+    def writing(self, connection: sa.Connection, sync: bool) -> Iterator[None]:
+        """Before 3.51.3, a checkpoint that overlaps another connection's write can corrupt the database.
+        Checkpoints happen inside commits, so one lock across processes keeps them apart."""
+        if connection.info.get("sync") != sync:
+            connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
+            connection.info["sync"] = sync
+        with self._writer, _file_lock(f"{self.path}-lock"):
+            yield
+
+    def lock_schema(self, connection: sa.Connection) -> None:
+        """A write transaction is already exclusive."""
+
+    def scrub(self) -> None:
+        with self.connect() as connection, self.writing(connection, sync=True):
+            if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
+                raise UnavailableError(
+                    "The rows are erased, but another reader keeps their text in SQLite's log; "
+                    "it is removed when that reader has finished."
+                )
+
+    def close(self) -> None:
+        super().close()
+        if self._scratch:
+            self._scratch.cleanup()

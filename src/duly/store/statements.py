@@ -1,0 +1,87 @@
+"""Queries on statements and their vectors."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import sqlalchemy as sa
+
+from duly.core.records import SHARED, Statement, Vectors
+from duly.core.scope import Selection
+from duly.store import tables
+from duly.store.rows import Condition, Rows, batches, field_names, insert
+
+T = tables.statements
+_FIELDS = field_names(Statement)
+
+
+def _vector_columns(postgres: bool) -> list[Any]:
+    read = sa.func.vector_send if postgres else lambda column: column
+    return [sa.type_coerce(read(column), sa.LargeBinary) for column in (T.c.vector, T.c.occasion_vector)]
+
+
+@cache
+def _changed(postgres: bool, with_vectors: bool, active_only: bool) -> Any:
+    columns = [*(T.c[name] for name in _FIELDS), *(_vector_columns(postgres) if with_vectors else ())]
+    keys = [T.c[name] == sa.bindparam(name) for name in ("project_id", "user_id", "group")]
+    statement = sa.select(*columns).where(*keys, T.c.revision > sa.bindparam("since"))
+    return statement.where(T.c.status == "active") if active_only else statement
+
+
+class Statements(Rows[Statement]):
+    @property
+    def postgres(self) -> bool:
+        return self.connection.dialect.name != "sqlite"
+
+    def _decode(self, content: bytes, occasion: bytes | None) -> Vectors:
+        second = tables.decode(occasion, self.postgres) if occasion else None
+        return Vectors(tables.decode(content, self.postgres), second)
+
+    def changed(
+        self, user_id: str, group: str, since: int, with_vectors: bool = True
+    ) -> Iterator[tuple[Statement, Vectors | None]]:
+        """Statements written after a revision. From revision 0, only the active ones."""
+        values = {"project_id": self.project_id, "user_id": user_id, "group": group, "since": since}
+        for row in self.connection.execute(_changed(self.postgres, with_vectors, since == 0), values):
+            yield self.build(row), self._decode(row[-2], row[-1]) if with_vectors else None
+
+    def vectors(self, user_id: str, ids: Collection[str]) -> dict[str, Vectors]:
+        query = sa.select(T.c.id, *_vector_columns(self.postgres))
+        query = query.where(T.c.project_id == self.project_id, T.c.user_id == user_id)
+        rows = (row for batch in batches(ids) for row in self.connection.execute(query.where(T.c.id.in_(batch))))
+        return {statement_id: self._decode(content, occasion) for statement_id, content, occasion in rows}
+
+    def save(self, statements: Sequence[Statement], vectors: Mapping[str, Vectors]) -> None:
+        """Insert or replace. A statement with no entry in `vectors` keeps those it has."""
+        self.add(*(s for s in statements if s.id not in vectors), on_conflict="replace")
+        rows = [
+            {**self.values(s), "vector": vectors[s.id].content, "occasion_vector": vectors[s.id].occasion}
+            for s in statements
+            if s.id in vectors
+        ]
+        if rows:
+            columns = (*_FIELDS, "vector", "occasion_vector")
+            self.connection.execute(insert(T, self.connection.dialect.name, "replace", columns), rows)
+
+    def of_memories(self, memory_ids: Collection[str]) -> list[Statement]:
+        """The statements with these ids, and the parts of the bounded memories with these ids."""
+        found = self.among("id", memory_ids)
+        parts = self.among("parent_id", set(memory_ids) - {statement.id for statement in found})
+        return list({statement.id: statement for statement in (*found, *parts)}.values())
+
+    def after(self, key: Sequence[str] | None) -> list[Condition]:
+        return [sa.tuple_(T.c.user_id, T.c.id) > tuple(key)] if key else []
+
+    def within(self, user_id: str, selection: Selection) -> Condition:
+        topics = [sa.and_(T.c.topic == name, *self.holds("properties", values)) for name, values in selection.items()]
+        return sa.and_(T.c.user_id.in_({user_id, SHARED}), sa.or_(sa.false(), *topics))
+
+    def one_per_memory(self, status: str | None) -> Condition:
+        """Keeps one part of each bounded memory, which is listed under the status that it has as a whole."""
+        other = T.alias()
+        siblings = (other.c.project_id == T.c.project_id, other.c.parent_id == T.c.parent_id)
+        alike = [other.c.status == status] if status else []
+        condition = T.c.id == sa.select(sa.func.min(other.c.id)).where(*siblings, *alike).scalar_subquery()
+        if status not in (None, "active"):
+            condition &= ~sa.exists().where(*siblings, other.c.status == "active")
+        return T.c.parent_id.is_(None) | condition

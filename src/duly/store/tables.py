@@ -1,0 +1,174 @@
+"""The schema. Every table of user data is keyed by project, user and id, in that order."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Float, Integer, Text
+from sqlalchemy.engine import Dialect
+
+from duly.core.records import Vector
+
+metadata = sa.MetaData()
+
+
+class Time(sa.TypeDecorator[datetime]):
+    """A moment in UTC. SQLite stores no zone."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        if value is None:
+            return None
+        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+class Embedding(sa.types.UserDefinedType[Vector]):
+    """pgvector's `vector` on PostgreSQL, and little-endian floats in a blob on SQLite."""
+
+    cache_ok = True
+
+    def get_col_spec(self, **_: Any) -> str:
+        return "vector"
+
+    def bind_processor(self, dialect: Dialect) -> Any:
+        if dialect.name == "sqlite":
+            return lambda value: None if value is None else value.astype("<f4").tobytes()
+        return lambda value: None if value is None else f"[{','.join(['%.9g'] * len(value))}]" % tuple(value.tolist())
+
+
+def decode(raw: bytes, postgres: bool) -> Vector:
+    """PostgreSQL's side is the output of `vector_send`: a four-byte header, then big-endian floats."""
+    return np.frombuffer(raw, ">f4", offset=4).astype(np.float32) if postgres else np.frombuffer(raw, "<f4")
+
+
+def _required(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind, nullable=False) for name in names]
+
+
+def _optional(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind) for name in names]
+
+
+def _rows(name: str, *columns: Column[Any]) -> sa.Table:
+    keys = [Column(key, Text, primary_key=True) for key in ("project_id", "user_id", "id")]
+    return sa.Table(f"duly_{name}", metadata, *keys, Column("created_at", Time, nullable=False), *columns)
+
+
+def _index(table: sa.Table, *columns: str, where: str | None = None, unique: bool = False) -> None:
+    """`where` names a column that must be set for a row to be indexed."""
+    condition = sa.text(f"{where} IS NOT NULL") if where else None
+    label = "_".join(column.removesuffix("_id") for column in columns if column != "project_id")
+    sa.Index(
+        f"{table.name}_by_{label}",
+        *(table.c[column] for column in columns),
+        unique=unique,
+        sqlite_where=condition,
+        postgresql_where=condition,
+    )
+
+
+facts = sa.Table("duly_facts", metadata, Column("name", Text, primary_key=True), *_required(Text, "value"))
+
+projects = sa.Table(
+    "duly_projects",
+    metadata,
+    Column("id", Text, primary_key=True),
+    *_required(Text, "name"),
+    *_required(Boolean, "ignore_case"),
+    *_required(JSON, "config"),
+    *_required(BigInteger, "revision"),
+    *_required(Time, "created_at"),
+)
+
+_index(projects, "name", unique=True)
+
+owners = sa.Table(
+    "duly_owners",
+    metadata,
+    Column("project_id", Text, primary_key=True),
+    Column("user_id", Text, primary_key=True),
+    *_required(Text, "epoch"),
+    *_required(BigInteger, "revision", "purged"),
+    *_required(JSON, "doubts"),
+    *_required(Time, "created_at"),
+)
+
+statements = _rows(
+    "statements",
+    *_required(Text, "group", "topic", "status", "content"),
+    *_optional(Text, "parent_id", "slot", "occasion", "superseded_by", "name"),
+    *_required(JSON, "properties", "applies_to", "supersedes", "contests", "provenance", "source"),
+    *_required(Boolean, "pinned", "by_person"),
+    *_required(Float, "confidence"),
+    *_required(Integer, "evidence", "version"),
+    *_required(BigInteger, "revision"),
+    *_required(Time, "said_at", "updated_at"),
+    *_optional(Embedding, "vector", "occasion_vector"),
+)
+_index(statements, "project_id", "user_id", "revision")
+_index(statements, "project_id", "parent_id", where="parent_id")
+
+versions = _rows(
+    "versions",
+    *_required(Text, "statement_id", "action"),
+    *_required(Integer, "version"),
+    *_required(JSON, "state", "source"),
+)
+_index(versions, "project_id", "statement_id", "version")
+
+receipts = _rows(
+    "receipts",
+    *_required(Text, "group", "query"),
+    *_optional(Text, "output", "goal", "trace_id"),
+    *_required(JSON, "properties", "shown", "omitted", "steps", "metadata", "held_out"),
+    *_required(Boolean, "asked", "policy_refusal"),
+    *_required(Float, "latency_ms"),
+)
+_index(receipts, "project_id", "trace_id", where="trace_id")
+
+outcomes = _rows(
+    "outcomes",
+    *_required(Text, "group", "status", "message"),
+    *_required(Boolean, "refinable"),
+    *_required(JSON, "edits", "nudges", "conflicts", "successors"),
+    *_optional(Text, "question", "receipt_id", "run_id", "review_id", "undoes", "undone_by"),
+)
+_index(outcomes, "project_id", "receipt_id", where="receipt_id")
+
+feedback = _rows(
+    "feedback",
+    *_required(Text, "signal", "judge", "actor", "group"),
+    *_optional(Text, "receipt_id", "answer"),
+    *_required(Integer, "vote"),
+    *_optional(Float, "score"),
+    *_required(Boolean, "current", "wrote"),
+    *_required(JSON, "cited", "stale", "not_followed", "chips", "text"),
+)
+_index(feedback, "project_id", "answer", where="answer")
+_index(feedback, "project_id", "judge")
+_index(feedback, "project_id", "receipt_id", where="receipt_id")
+
+audit = _rows(
+    "audit",
+    *_required(Text, "action", "credential", "actor"),
+    *_optional(Text, "outcome_id"),
+    *_required(JSON, "ids"),
+)
+
+idempotency = _rows("idempotency", *_required(Text, "request_hash", "result"))
+_index(idempotency, "project_id", "id", unique=True)
+_index(idempotency, "project_id", "created_at")
+
+marks = _rows("marks", *_required(JSON, "ids"))
+
+keys = _rows("keys", *_required(Text, "name", "role", "digest", "hint"), *_optional(Time, "expires_at"))
+_index(keys, "digest", unique=True)
+
+for _table in (statements, receipts, outcomes, feedback, audit):
+    _index(_table, "project_id", "created_at", "id")
+    _index(_table, "project_id", "user_id", "created_at")
+for _table in (statements, receipts, outcomes, feedback):
+    _index(_table, "project_id", "id")

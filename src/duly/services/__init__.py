@@ -1,0 +1,1 @@
+"""The operations, one module per subject: read, decide, commit once."""

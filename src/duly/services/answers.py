@@ -1,0 +1,84 @@
+"""Finds the answer that feedback is about, and the memories behind it."""
+
+from dataclasses import dataclass
+
+from duly.core.errors import NotFoundError, ValidationError
+from duly.core.records import ReceiptRecord, Statement
+from duly.core.requests.loop import GiveFeedback
+from duly.services.call import Call, View
+from duly.services.reading import find
+
+_OCCASION_CHARS = 500
+
+
+@dataclass(frozen=True)
+class Answer:
+    user_id: str  # Whose memories the feedback changes.
+    judge: str
+    group: str
+    properties: dict[str, str]
+    receipt: ReceiptRecord | None
+    key: str | None  # The same for every vote on this answer.
+    output: str | None
+    cited: list[str]  # The statements behind the answer.
+    matched: list[str]  # Those that a vote is about, best first.
+    named: bool  # Whether the feedback itself said which they are.
+
+    @property
+    def occasion(self) -> str | None:
+        """The end of the request: a long prompt closes with its question."""
+        return (self.receipt.query[-_OCCASION_CHARS:].strip() or None) if self.receipt else None
+
+    def active(self, view: View, ids: list[str]) -> list[Statement]:
+        return [found for key in ids for index in view.indexes if (found := index.get(key))]
+
+
+def find_answer(call: Call, request: GiveFeedback) -> Answer:
+    judge = call.user(request.user_id)
+    receipt = _receipt(call, request, judge)
+    if receipt is None and not judge:
+        raise ValidationError("Feedback on an answer needs a receipt_id, or else a user_id.")
+    user_id = receipt.user_id or judge if receipt else judge
+    group = request.group or (receipt.group if receipt else "default")
+    shown = receipt.shown if receipt else []
+    cited = [entry["id"] for entry in shown]
+    matched = [entry["id"] for entry in shown if entry["why"] == "matched"]
+    if request.cited_memory_ids is not None:
+        named = find(call, request.cited_memory_ids, user_id or None, group)
+        if not user_id and any(statements[0].user_id for statements in named.values()):
+            raise ValidationError("Feedback that cites a user's memory needs that user_id.")
+        cited = matched = [s.id for statements in named.values() for s in statements if s.status == "active"]
+    origin = receipt.id if receipt else request.trace_id or request.output or " ".join(sorted(cited))
+    return Answer(
+        user_id=user_id,
+        judge=judge or user_id,
+        group=group,
+        properties=(receipt.properties if receipt else {}) | request.properties,
+        receipt=receipt,
+        key=call.runtime.digest(origin, request.span_id or "", judge or user_id, request.actor) if origin else None,
+        output=request.output or (receipt.output if receipt else None),
+        cited=cited,
+        matched=matched,
+        named=request.cited_memory_ids is not None,
+    )
+
+
+def _receipt(call: Call, request: GiveFeedback, judge: str) -> ReceiptRecord | None:
+    """Only the app's reviewers and evaluators may judge another user's answer."""
+    outsider = request.actor in ("reviewer", "evaluator") or request.signal == "score"
+    with call.peek() as session:
+        if request.receipt_id:
+            found = session.receipts.find(id=request.receipt_id)
+        elif request.trace_id:
+            found = session.receipts.find(order=("-created_at",), limit=100, trace_id=request.trace_id)
+        else:
+            return None
+    if call.caller.user_id:
+        found = [receipt for receipt in found if receipt.user_id == judge]
+    elif judge and not outsider:
+        found = [receipt for receipt in found if receipt.user_id in (judge, "")]
+    if len({receipt.user_id for receipt in found if receipt.user_id}) > 1:
+        raise ValidationError("That trace holds receipts of several users; give a receipt_id.")
+    if not found and (request.receipt_id or not judge):
+        raise NotFoundError(f"There is no receipt with the {'id' if request.receipt_id else 'trace id'} given.")
+    return next((receipt for receipt in found if receipt.user_id), found[0]) if found else None

@@ -1,0 +1,141 @@
+"""One operation by one caller: whose data it may touch, and a fresh view of that data."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from duly.core.config import Config, Group
+from duly.core.errors import AuthError, NotFoundError, forbidden
+from duly.core.plan import Stamp
+from duly.core.records import SHARED, AuditRecord, IdempotencyRecord, Row, Statement
+from duly.core.routes import Role
+from duly.services.index import ScopeIndex
+from duly.services.runtime import Runtime
+from duly.store.session import Session
+
+R = TypeVar("R", bound=Row)
+
+
+@dataclass(frozen=True)
+class Caller:
+    project_id: str
+    role: Role
+    credential: str  # A key's id, or a word for a caller that needs none.
+    user_id: str | None = None
+    epoch: str | None = None
+
+
+class Call:
+    def __init__(self, runtime: Runtime, caller: Caller, action: str = "") -> None:
+        self.runtime = runtime
+        self.caller = caller
+        self.action = action
+        self.project_id = caller.project_id
+        self.once: tuple[str, str] | None = None  # The hashes of an idempotency key and of its request.
+        self._config: Config | None = None
+
+    @property
+    def admin(self) -> bool:
+        return self.caller.role is Role.admin
+
+    @property
+    def config(self) -> Config:
+        if self._config is None:
+            self.stamps(SHARED)
+        assert self._config is not None
+        return self._config
+
+    def read(self) -> AbstractContextManager[Session]:
+        _ = self.config  # Loaded first, so that no second connection is needed while this one is held.
+        return self.runtime.database.read(self.project_id)
+
+    def peek(self) -> AbstractContextManager[Session]:
+        return self.runtime.database.peek(self.project_id)
+
+    def write(self) -> AbstractContextManager[Session]:
+        return self.runtime.database.write(self.project_id)
+
+    def user(self, given: str | None) -> str:
+        """The user whom a request is about, or SHARED for none."""
+        if given and self.runtime.project(self.project_id).ignore_case:
+            given = given.lower()
+        if self.caller.user_id and given not in (None, self.caller.user_id):
+            raise forbidden("A user token acts for its own user only.")
+        return self.caller.user_id or given or SHARED
+
+    def stamps(self, user_id: str) -> dict[str, Stamp]:
+        with self.peek() as session:
+            found, revision = session.stamps(user_id)
+        self._config = self.runtime.project(self.project_id, revision).config
+        stamps: dict[str, Stamp] = {user_id: (None, 0), **found}
+        if user_id == self.caller.user_id and stamps[user_id][0] != self.caller.epoch:
+            raise AuthError("This token's user has been erased.")
+        return stamps
+
+    def owned(self, record: type[R], what: str, row_id: str, user_id: str | None = None) -> R:
+        """A row by its id. Another user's is reported as missing."""
+        user = self.user(user_id)
+        with self.peek() as session:
+            row = session.rows(record).first(id=row_id)
+        if row is None or (user and row.user_id != user):
+            raise NotFoundError(f"There is no {what} with the id {row_id}.")
+        return row
+
+    def sees(self, statement: Statement) -> bool:
+        """Policy text is hidden from user tokens, and lessons that are not approved from all but admins."""
+        if self.admin:
+            return True
+        group = self.config.groups.get(statement.group)
+        topic = group.topics.get(statement.topic) if group else None
+        if topic is None or (topic.protected and self.caller.role is Role.user):
+            return False
+        return not topic.gated or statement.status == "active"
+
+    def trail(
+        self, user_id: str, result: str, ids: list[str], actor: str = "user", outcome_id: str | None = None
+    ) -> list[Row]:
+        """What commits with every write: an audit entry, and the record that makes a repeat harmless."""
+        entry = AuditRecord(
+            user_id=user_id,
+            action=self.action,
+            credential=self.caller.credential,
+            actor=actor,
+            outcome_id=outcome_id,
+            ids=ids,
+        )
+        if self.once is None:
+            return [entry]
+        return [
+            entry,
+            IdempotencyRecord(user_id=user_id, id=self.once[0], request_hash=self.once[1], result=result),
+        ]
+
+
+class View:
+    """One user's and the shared memories of one group, no older than the moment the view was made."""
+
+    def __init__(self, call: Call, user_id: str, group: str | None) -> None:
+        self.call = call
+        self.user_id = user_id
+        self.name = group or "default"
+        self.stamps = call.stamps(user_id)
+        self.group: Group = call.config.group(self.name)
+        self._indexes: dict[str, ScopeIndex] = {}
+
+    def index(self, owner: str) -> ScopeIndex:
+        if owner not in self._indexes:
+            key = (self.call.project_id, owner, self.name)
+            self._indexes[owner] = self.call.runtime.cache.get(key, self.stamps[owner])
+        return self._indexes[owner]
+
+    @property
+    def indexes(self) -> list[ScopeIndex]:
+        return [self.index(owner) for owner in dict.fromkeys((self.user_id, SHARED))]
+
+    def parts(self, statement: Statement) -> list[Statement]:
+        """The active statements of the memory that this one belongs to."""
+        if not statement.parent_id:
+            return [statement]
+        index = self.index(statement.user_id)
+        with index.lock:
+            return list(index.parts[statement.parent_id].values()) or [statement]

@@ -1,0 +1,114 @@
+"""The door to every operation: checks the caller and the request, and makes repeats harmless."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from duly.core import results as r
+from duly.core import routes as rt
+from duly.core.errors import ConflictError, DulyError, ValidationError, forbidden
+from duly.core.inputs import parse, plain
+from duly.core.records import now
+from duly.core.requests.base import ById, Request
+from duly.services import erasure, feedback, forgetting, keys, outcomes, projects, reading, recall, writing
+from duly.services.call import Call, Caller
+from duly.services.runtime import Runtime
+from duly.store.database import Duplicate
+
+A = TypeVar("A", bound=BaseModel)
+IDEMPOTENCY_WINDOW = timedelta(hours=24)
+
+HANDLERS: dict[rt.Route[Any], Callable[[Call, Any], Any]] = {
+    rt.REMEMBER: writing.remember,
+    rt.RECALL: recall.recall,
+    rt.FEEDBACK: feedback.give_feedback,
+    rt.LIST_FEEDBACK: feedback.list_feedback,
+    rt.FORGET: forgetting.forget,
+    rt.SEARCH: reading.search,
+    rt.LIST_MEMORIES: reading.list_memories,
+    rt.GET_MEMORY: reading.get_memory,
+    rt.ERASE_MEMORY: forgetting.erase_memory,
+    rt.UPDATE_MEMORY: writing.update,
+    rt.HISTORY: reading.history,
+    rt.RESTORE: writing.restore,
+    rt.LIST_RECEIPTS: recall.list_receipts,
+    rt.GET_RECEIPT: recall.get_receipt,
+    rt.ATTACH: recall.attach,
+    rt.LIST_OUTCOMES: outcomes.list_outcomes,
+    rt.GET_OUTCOME: outcomes.get_outcome,
+    rt.CONFIRM: outcomes.confirm,
+    rt.UNDO: outcomes.undo,
+    rt.ERASE_USER: erasure.erase_user,
+    rt.LIST_GROUPS: projects.list_groups,
+    rt.GET_GROUP: projects.get_group,
+    rt.VERIFY: lambda call, request: r.Empty(),
+    rt.LIST_AUDIT: projects.list_audit,
+    rt.CREATE_KEY: keys.create_key,
+    rt.LIST_KEYS: keys.list_keys,
+    rt.REVOKE_KEY: keys.revoke_key,
+}
+
+# An idempotency record holds an id and no text, so a repeat reads its result again.
+_REPLAYS: dict[type[BaseModel], Callable[[Call, str], Any]] = {
+    r.Outcome: lambda call, result: outcomes.get_outcome(call, ById(id=result)),
+    r.Receipt: lambda call, result: recall.get_receipt(call, ById(id=result)),
+    r.Memory: writing.current_memory,
+    r.Key: keys.get_key,
+    r.Erasure: lambda call, result: r.Erasure.model_validate_json(result),
+    r.Empty: lambda call, result: r.Empty(),
+}
+
+
+def authorize(caller: Caller, route: rt.Route[Any]) -> None:
+    if caller.role < route.role:
+        raise forbidden(f"This needs {'an admin key' if route.role is rt.ADMIN else 'an app or admin key'}.")
+
+
+def dispatch(runtime: Runtime, caller: Caller, route: rt.Route[A], data: object) -> A:
+    authorize(caller, route)
+    settings = runtime.settings
+    try:
+        request = parse(route.request, plain(data, settings.max_json_depth, settings.max_body_bytes))
+        request.check_limits(settings)
+        call = Call(runtime, caller, f"{route.method} {route.path}")
+        keyed = route.writes and request.idempotency_key
+        result: A = _once(call, route, request) if keyed else HANDLERS[route](call, request)
+        return result
+    except ValidationError as error:
+        if error.status == 400 and not route.engram:
+            error.status = 422
+        raise
+
+
+def _once(call: Call, route: rt.Route[Any], request: Request) -> Any:
+    digest, caller = call.runtime.digest, call.caller
+    user_id = call.user(getattr(request, "user_id", None))
+    key = digest(caller.credential, caller.role.name, user_id, call.action, request.idempotency_key or "")
+    body = request.model_dump_json(exclude={"idempotency_key"}, exclude_unset=True)
+    call.once = (key, digest(body))
+    if (earlier := _replay(call, route, *call.once)) is not None:
+        return earlier
+    try:
+        return HANDLERS[route](call, request)
+    except (Duplicate, DulyError) as error:
+        # A repeat that overtook this request may be the very thing that it tripped over.
+        if getattr(error, "status", 409) < 500 and (earlier := _replay(call, route, *call.once)) is not None:
+            return earlier
+        raise
+
+
+def _replay(call: Call, route: rt.Route[Any], key: str, request_hash: str) -> Any:
+    with call.peek() as session:
+        record = session.idempotency.first(id=key)
+    if record is None:
+        return None
+    if record.created_at < now() - IDEMPOTENCY_WINDOW:
+        with call.write() as session:
+            session.idempotency.delete(id=key, created_at=record.created_at)
+        return None
+    if record.request_hash != request_hash:
+        raise ConflictError("This idempotency key was already used with a different request.")
+    erasure.scrub(call.runtime)
+    return _REPLAYS[route.response](call, record.result)

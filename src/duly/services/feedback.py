@@ -1,0 +1,176 @@
+"""Feedback on an answer."""
+
+from dataclasses import replace
+
+from duly.core import gate, rank
+from duly.core import results as r
+from duly.core.errors import ValidationError, forbidden
+from duly.core.reconcile import Claim
+from duly.core.records import FeedbackRecord, OutcomeRecord, Vectors
+from duly.core.requests.loop import GiveFeedback, ListByReceipt
+from duly.core.routes import Role
+from duly.core.scope import Scope
+from duly.services import learning, present
+from duly.services.answers import Answer, find_answer
+from duly.services.call import Call
+from duly.services.commit import decide
+from duly.services.draft import Draft
+from duly.services.outcomes import withdraw_nudges
+from duly.services.throttle import check_feedback_rate
+from duly.services.writing import memory_feedback
+
+_PRAISE, _BLAME = 0.02, -0.1
+_TEXT = {"comment", "correction", "answer", "output", "edited_output", "fields", "span_id", "trace_id"}
+
+
+def give_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
+    if call.caller.role is Role.user and (request.signal == "score" or request.actor != "user"):
+        raise forbidden("A user token cannot score or review.")
+    if request.on_memory:
+        return memory_feedback(call, request)
+    answer = find_answer(call, request)
+    # A score is evidence, never a rule, so its comment is not mined for one.
+    mined = request.comment and not request.correction and request.signal not in ("score", "answer")
+    lasting = call.runtime.local.lasting(request.comment or "") if mined else None
+    intent = gate.interpret(request, call.config.chips_of(answer.group), lasting)
+    if intent.writes and not answer.user_id:
+        raise ValidationError("This receipt has no user, so feedback that writes a memory needs a user_id.")
+    claim = _claim(call, intent.correction, answer) if intent.correction else None
+
+    def decision(draft: Draft) -> OutcomeRecord:
+        if answer.receipt:  # It may have been erased since it was found.
+            call.owned(type(answer.receipt), "receipt", answer.receipt.id)
+        return _decide(draft, request, answer, intent, claim)
+
+    return present.outcome(
+        call, decide(call, answer.user_id, answer.group, decision, actor=request.actor, signal=request.signal)
+    )
+
+
+def _claim(call: Call, text: str, answer: Answer) -> Claim:
+    text, occasion = text.strip(), answer.occasion
+    if not occasion:
+        return Claim(text, Vectors(call.runtime.embedder.embed([text])[0]), True, output=answer.output)
+    content, joined, query = call.runtime.embedder.embed([text, f"{occasion} {text}", occasion])
+    return Claim(text, Vectors(content, joined), True, occasion, query, answer.output)
+
+
+def _decide(
+    draft: Draft, request: GiveFeedback, answer: Answer, intent: gate.Intent, claim: Claim | None
+) -> OutcomeRecord:
+    plan = draft.plan
+    if intent.writes:
+        check_feedback_rate(draft)
+    if intent.votes or intent.writes:
+        _withdraw_vote(draft, answer, request.signal, amends=intent.votes)
+    _write_preferences(draft, answer, intent)
+    if claim:
+        _correct(draft, answer, claim)
+    if not intent.writes and request.actor != "evaluator":
+        _vote(draft, answer, intent.vote)
+
+    def cited_with(action: str) -> list[str]:
+        return [edit["id"] for edit in plan.edits if edit["action"] == action and edit["id"] in answer.cited]
+
+    receipt_id = answer.receipt.id if answer.receipt else None
+    plan.records.append(
+        FeedbackRecord(
+            user_id=answer.user_id,
+            id=plan.outcome_id,
+            signal=request.signal,
+            judge=answer.judge,
+            actor=request.actor,
+            group=answer.group,
+            receipt_id=receipt_id,
+            answer=answer.key if intent.votes else None,
+            vote=intent.vote,
+            score=request.score,
+            wrote=intent.writes,
+            cited=answer.cited,
+            stale=cited_with("superseded"),
+            not_followed=cited_with("reinforced") if intent.writes else [],
+            chips=request.chips,
+            text=request.model_dump(include=_TEXT | {"rating"}, exclude_none=True),
+        )
+    )
+    if intent.question and not (intent.writes and plan.conflicts):
+        question = None if plan.conflicts else intent.question
+        return draft.conclude(
+            "needs_clarification", "Thanks; nothing has changed yet", question=question, receipt_id=receipt_id
+        )
+    nothing = "Your vote was withdrawn" if request.signal == "clear" else "Thanks, that is noted"
+    return draft.conclude(None if intent.writes else "recorded", nothing, receipt_id=receipt_id)
+
+
+def _withdraw_vote(draft: Draft, answer: Answer, signal: str, *, amends: bool) -> None:
+    """A judge has one vote on an answer. Once they say what was wrong, the bare vote's blame is lifted too."""
+    if answer.key is None:
+        return
+    with draft.call.peek() as session:
+        votes = session.feedback.find(user_id=answer.user_id, answer=answer.key, current=True)
+        votes = [vote for vote in votes if signal == "clear" or (vote.signal == "score") == (signal == "score")]
+        bare = [vote.id for vote in votes if not vote.wrote and (amends or vote.vote < 0)]
+        earlier = session.outcomes.among("id", bare, user_id=answer.user_id)
+    for outcome in earlier:
+        draft.plan.records.append(withdraw_nudges(draft, outcome))
+    if amends:
+        draft.plan.records += [replace(vote, current=False) for vote in votes]
+
+
+def _write_preferences(draft: Draft, answer: Answer, intent: gate.Intent) -> None:
+    topics = draft.view.group.topics
+    for chip in intent.preferences:
+        topic = chip.topic if chip.topic in topics else learning.default_topic(draft, answer.properties)
+        scope = _own_scope(draft, topic, answer)
+        learning.fill_slot(draft, scope, chip.slot or chip.label, chip.preference)
+    if intent.fields:
+        scope = _own_scope(draft, "UserProfile", answer)
+        for name, value in intent.fields.items():
+            learning.fill_slot(draft, scope, name, value and learning.field_line(name, value))
+
+
+def _own_scope(draft: Draft, topic: str, answer: Answer) -> Scope:
+    scope = learning.scope_for(draft, topic, answer.properties)
+    if not scope.user_id:
+        raise ValidationError("This group has no topic for a user's own memories, and feedback cannot teach others.")
+    return scope
+
+
+def _correct(draft: Draft, answer: Answer, claim: Claim) -> None:
+    local = draft.call.runtime.local
+    writable = draft.view.group.writable(answer.user_id, answer.properties)
+    own = {name: topic for name, topic in writable.items() if topic.user_scoped and not topic.bounded}
+    topic = local.route(claim.vectors.content, own) if own else learning.default_topic(draft, answer.properties)
+    scope = _own_scope(draft, topic, answer)
+    resolution = learning.weigh(draft, claim, scope, answer.properties, local.judge, answer.cited)
+    learning.learn(draft, claim, scope, resolution)
+
+
+def _vote(draft: Draft, answer: Answer, vote: int) -> None:
+    matched = answer.active(draft.view, answer.matched) if answer.user_id else []
+    if vote > 0:
+        for statement in matched:
+            draft.plan.nudge(statement, "reinforced" if statement.user_id else None, confidence=_PRAISE)
+    elif vote < 0:
+        # Blaming every match alike would change no rank, so an unnamed vote falls on the best one.
+        for statement in matched if answer.named else matched[:1]:
+            known = draft.view.index(answer.user_id).doubts.get(statement.id, 0)
+            doubts = known + draft.plan.doubts.get(statement.id, 0) + 1
+            if doubts < rank.DEMOTE_AT or statement.pinned:
+                draft.plan.nudge(statement, None, doubts=1)
+            else:
+                draft.plan.nudge(statement, "demoted", confidence=_BLAME, doubts=1)
+            if doubts >= rank.ASK_AT and statement.user_id:
+                draft.plan.contest(statement, None)
+
+
+def list_feedback(call: Call, request: ListByReceipt) -> r.FeedbackList:
+    with call.read() as session:
+        records, cursor = session.feedback.page(
+            request.limit,
+            request.cursor,
+            user_id=call.user(request.user_id) or None,
+            judge=call.caller.user_id,
+            receipt_id=request.receipt_id,
+        )
+    return r.FeedbackList(feedback=[present.feedback(record) for record in records], next_cursor=cursor)

@@ -1,0 +1,93 @@
+"""Forgetting, which can be undone, and erasure, which cannot."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from duly.core import results as r
+from duly.core.errors import ValidationError
+from duly.core.messages import count
+from duly.core.records import Mark, OutcomeRecord, Statement
+from duly.core.requests.memories import Forget, OneMemory
+from duly.core.scope import selects
+from duly.services import erasure, present
+from duly.services.call import Call
+from duly.services.commit import decide
+from duly.services.draft import Draft
+from duly.services.reading import find, find_as_engram, lineage
+
+
+def forget(call: Call, request: Forget) -> r.Outcome:
+    user_id, group = call.user(request.user_id), request.group
+    if request.everything and not user_id:
+        raise ValidationError("Without memory_ids, forget needs a user_id.")
+    if request.hard and request.actor == "agent":
+        raise ValidationError("An agent may forget only softly.")
+    if request.memory_ids:
+        named = [statements[0] for statements in find(call, request.memory_ids, request.user_id, group).values()]
+        if len({(s.user_id, s.group) for s in named}) > 1:
+            raise ValidationError("One forget covers the memories of one user and one group.")
+        user_id, group = named[0].user_id, named[0].group
+
+    def decision(draft: Draft) -> OutcomeRecord:
+        if request.everything:
+            targets = _everything(draft, request)
+        else:
+            targets = [s for found in find(call, request.memory_ids, request.user_id).values() for s in found]
+        for statement in targets:
+            draft.may_change(statement)
+        if request.hard:
+            return _erase(draft, targets, whole=request.everything and not request.properties)
+        for statement in targets:
+            if request.everything:
+                draft.plan.change(statement, "deleted", status="deleted")
+            elif statement.status == "active":
+                draft.retire(statement, None)
+        return draft.conclude(nothing="There was nothing to forget")
+
+    outcome = decide(call, user_id, group, decision, actor=request.actor, signal="forget")
+    if request.hard:
+        erasure.scrub(call.runtime)
+    return present.outcome(call, outcome)
+
+
+def erase_memory(call: Call, request: OneMemory) -> r.Empty:
+    find_as_engram(call, request)
+    forget(call, Forget(memory_ids=[request.id], hard=True))
+    return r.Empty()
+
+
+def _everything(draft: Draft, request: Forget) -> list[Statement]:
+    view = draft.view
+    keys = set(request.properties)
+    if unknown := keys - {key for topic in view.group.topics.values() for key in topic.properties}:
+        raise ValidationError(f'No topic of this group is scoped by the property "{min(unknown)}".')
+    topics = {name: t for name, t in view.group.topics.items() if keys <= set(t.properties)}
+    selection = {name: request.properties for name, topic in topics.items() if topic.open or view.call.admin}
+    with view.call.peek() as session:
+        found = session.statements.find(user_id=view.user_id, group=view.name)
+    if not keys:
+        draft.plan.records.append(Mark(user_id=view.user_id, id=erasure.clean_slate(view.call.runtime, view.name)))
+    return [
+        statement
+        for statement in found
+        if selects(selection, statement)
+        and (request.hard or statement.status == "active")
+        and not (statement.pinned and request.actor == "agent")
+    ]
+
+
+def _erase(draft: Draft, targets: Sequence[Statement], *, whole: bool) -> OutcomeRecord:
+    plan = draft.plan
+    twins = [] if whole else [twin for statement in targets for twin in draft.twins(statement)]
+    with draft.call.peek() as session:
+        doomed = lineage(session, [*targets, *twins], successors=False)
+    for statement in doomed:
+        plan.report(replace(statement, version=0), "deleted", statement.version)
+    plan.purges = True
+    plan.also_locks = {statement.user_id for statement in doomed}
+    group = draft.view.name if whole else None
+    draft.effects.append(
+        lambda session: erasure.erase_statements(draft.call.runtime, session, plan.user_id, doomed, group)
+    )
+    erased = len({statement.memory_id for statement in doomed})
+    return draft.conclude(message=f"Erased {count(erased)} for good.")

@@ -1,0 +1,175 @@
+"""The searchable copy of one owner's active statements in one group."""
+
+import threading
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from duly.core import rank
+from duly.core.errors import UnavailableError
+from duly.core.records import Statement, Vector, Vectors
+from duly.core.scope import Selection
+from duly.language.words import terms, text_key
+
+Mask = NDArray[np.bool_]
+_OVERHEAD = 1500  # Bytes of Python objects that one statement takes, beside its text and vectors.
+
+
+class _Column:
+    """An array that grows at the end."""
+
+    def __init__(self, dtype: type[np.generic]) -> None:
+        self._data: NDArray[Any] = np.empty(0, dtype)
+        self.size = 0
+
+    def extend(self, rows: Sequence[Any]) -> None:
+        if not rows:
+            return
+        end = self.size + len(rows)
+        if end > len(self._data):
+            grown = np.empty((end + end // 8 + 4, *np.shape(rows[0])), self._data.dtype)
+            if self.size:
+                grown[: self.size] = self.values
+            self._data = grown
+        self._data[self.size : end] = rows
+        self.size = end
+
+    @property
+    def values(self) -> NDArray[Any]:
+        return self._data[: self.size]
+
+
+class ScopeIndex:
+    """Rows are only appended. A removed statement's row moves to scope 0, which no read selects."""
+
+    def __init__(self, epoch: str | None) -> None:
+        self.lock = threading.RLock()
+        self.epoch = epoch
+        self.revision = 0
+        self.doubts: dict[str, int] = {}
+        self.bytes = _OVERHEAD
+        self.rows: list[Statement] = []
+        self.position: dict[str, int] = {}
+        self.marked: dict[str, Statement] = {}  # Pinned, tied to paths or in conflict.
+        self.parts: dict[str, dict[str, Statement]] = defaultdict(dict)
+        self._by_text: dict[str, list[int]] = defaultdict(list)
+        self._scopes: dict[tuple[str, frozenset[tuple[str, str]]], int] = {}
+        self._postings: dict[str, array[int]] = defaultdict(lambda: array("i"))
+        self._scope = _Column(np.int32)
+        self.length = _Column(np.float32)
+        self.weight = _Column(np.float32)
+        self._content = _Column(np.float32)
+        self._occasion = _Column(np.float32)
+        self._occasion_row = _Column(np.int32)
+
+    @property
+    def worn(self) -> bool:
+        return len(self.rows) > 2 * len(self.position) + 64
+
+    def apply(self, changes: Sequence[tuple[Statement, Vectors | None]]) -> None:
+        added = []
+        for statement, vectors in changes:
+            at = self.position.get(statement.id)
+            old = None if at is None else self.rows[at]
+            self.marked.pop(statement.id, None)
+            if statement.parent_id:
+                self.parts[statement.parent_id].pop(statement.id, None)
+            if statement.status == "active":
+                self._file(statement)
+            if at is not None and old is not None:
+                if statement.status == "active" and (old.content, old.occasion) == (
+                    statement.content,
+                    statement.occasion,
+                ):
+                    self.rows[at] = statement
+                    self.weight.values[at] = rank.weight(statement.confidence)
+                    continue
+                self._scope.values[self.position.pop(statement.id)] = 0
+            if statement.status == "active":
+                added.append((statement, vectors))
+        self._append(added)
+
+    def _file(self, statement: Statement) -> None:
+        if statement.pinned or statement.applies_to or statement.contests:
+            self.marked[statement.id] = statement
+        if statement.parent_id:
+            self.parts[statement.parent_id][statement.id] = statement
+
+    def _append(self, added: Sequence[tuple[Statement, Vectors | None]]) -> None:
+        lengths, scopes, contents, occasions, occasion_rows = [], [], [], [], []
+        for statement, vectors in added:
+            at = self.position[statement.id] = len(self.rows)
+            self.rows.append(statement)
+            self._by_text[text_key(statement.content)].append(at)
+            found = terms(f"{statement.content} {statement.occasion or ''}")
+            for term, frequency in Counter(found).items():
+                self._postings[term].extend((at, frequency))
+            lengths.append(len(found))
+            scope = (statement.topic, frozenset(statement.properties.items()))
+            scopes.append(self._scopes.setdefault(scope, len(self._scopes) + 1))
+            self.bytes += _OVERHEAD + 2 * len(statement.content) + 40 * len(found)
+            if vectors:
+                contents.append(vectors.content)
+                self.bytes += vectors.content.nbytes * (1 if vectors.occasion is None else 2)
+                if vectors.occasion is not None:
+                    occasions.append(vectors.occasion)
+                    occasion_rows.append(at)
+        self.length.extend(lengths)
+        self._scope.extend(scopes)
+        self.weight.extend([rank.weight(statement.confidence) for statement, _ in added])
+        self._content.extend(contents)
+        self._occasion.extend(occasions)
+        self._occasion_row.extend(occasion_rows)
+
+    def get(self, statement_id: str) -> Statement | None:
+        with self.lock:
+            at = self.position.get(statement_id)
+            return None if at is None else self.rows[at]
+
+    def mask(self, selection: Selection) -> Mask:
+        allowed = [topic in selection and selection[topic].items() <= properties for topic, properties in self._scopes]
+        result: Mask = np.array([False, *allowed])[self._scope.values]
+        return result
+
+    def members(self, selection: Selection) -> list[Statement]:
+        with self.lock:
+            if not any(topic in selection for topic, _ in self._scopes):
+                return []
+            return [self.rows[at] for at in np.flatnonzero(self.mask(selection)).tolist()]
+
+    def with_text(self, text: str) -> Iterator[Statement]:
+        with self.lock:
+            rows = [at for at in self._by_text.get(text_key(text), ()) if self._scope.values[at]]
+            return iter([self.rows[at] for at in rows])
+
+    def postings(self, query_terms: Sequence[str], mask: Mask) -> NDArray[np.int32]:
+        """Three rows: for each occurrence within the mask, the statement, the frequency and the term."""
+        lists = [self._postings.get(term, b"") for term in query_terms]
+        pairs = np.frombuffer(b"".join(lists), np.int32).reshape(-1, 2).T
+        term = np.repeat(np.arange(len(lists), dtype=np.int32), [len(found) // 2 for found in lists])
+        return np.vstack((pairs, term))[:, mask[pairs[0]]]
+
+    def cosines(self, query: Vector, mask: Mask, keyword: Vector) -> Vector:
+        """Each row's similarity to the query, by its text or by its occasion. Rows outside the mask, and
+        rows that neither the query nor `keyword` favours, may be left at zero."""
+        if self._content.values.shape[1] != len(query):
+            raise UnavailableError("The embedder's vectors have another size than the stored ones; run `duly reindex`.")
+        cosine: Vector = self._content.values @ query
+        if self._occasion.size:
+            rows = self._occasion_row.values
+            cosine[rows] = np.maximum(cosine[rows], self._occasion.values @ query)
+        return cosine
+
+    def vectors(self, ids: Iterable[str]) -> dict[str, Vectors]:
+        with self.lock:
+            return {key: self._vectors_at(self.position[key]) for key in ids if key in self.position}
+
+    def _vectors_at(self, at: int) -> Vectors:
+        rows = self._occasion_row.values
+        slot = int(np.searchsorted(rows, at))
+        occasion = self._occasion.values[slot] if slot < len(rows) and rows[slot] == at else None
+        return Vectors(self._content.values[at], occasion)

@@ -1,0 +1,97 @@
+"""API keys, which are stored as keyed hashes."""
+
+import secrets
+from dataclasses import replace
+
+from duly.core import results as r
+from duly.core.errors import AuthError, ValidationError
+from duly.core.records import SHARED, KeyRecord, now
+from duly.core.requests.admin import CreateKey, OneKey
+from duly.core.requests.base import Request
+from duly.core.routes import Role
+from duly.services.call import Call, Caller
+from duly.services.commit import save
+from duly.services.runtime import Runtime
+
+_FROM_SETTINGS = "DULY_API_KEY"
+
+
+def authenticate(runtime: Runtime, credential: str | None) -> Caller:
+    if not credential:
+        raise AuthError("Send a key in the header `Authorization: Bearer <key>`.")
+    with runtime.database.peek() as session:
+        found = session.key(runtime.digest("key", credential))
+    if found is None or not usable(found[1]):
+        raise AuthError("This key is unknown or has been revoked.")
+    return Caller(found[0], Role[found[1].role], found[1].id)
+
+
+def usable(key: KeyRecord) -> bool:
+    return key.expires_at is None or key.expires_at > now()
+
+
+def _show(key: KeyRecord, secret: str | None = None) -> r.Key:
+    return r.Key(
+        id=key.id,
+        name=key.name,
+        role=key.role,
+        hint=key.hint,
+        created_at=key.created_at,
+        expires_at=key.expires_at,
+        key=secret,
+    )
+
+
+def _new(runtime: Runtime, role: str, name: str) -> tuple[KeyRecord, str]:
+    secret = f"duly_{secrets.token_urlsafe(32)}"
+    return KeyRecord(
+        user_id=SHARED, name=name, role=role, digest=runtime.digest("key", secret), hint=secret[:9]
+    ), secret
+
+
+def create_key(call: Call, request: CreateKey) -> r.Key:
+    key, secret = _new(call.runtime, request.role, request.name or request.role)
+    with call.write() as session:
+        save(session, [key, *call.trail(SHARED, key.id, [key.id])])
+    return _show(key, secret)
+
+
+def get_key(call: Call, key_id: str) -> r.Key:
+    return _show(call.owned(KeyRecord, "key", key_id))
+
+
+def list_keys(call: Call, request: Request) -> r.KeyList:
+    with call.peek() as session:
+        return r.KeyList(keys=[_show(key) for key in session.keys.find(order=("created_at",))])
+
+
+def revoke_key(call: Call, request: OneKey) -> r.Key:
+    key = call.owned(KeyRecord, "key", request.id)
+    if usable(key):
+        key = replace(key, expires_at=now())
+    with call.write() as session:
+        save(session, [key, *call.trail(SHARED, key.id, [key.id])])
+    return _show(key)
+
+
+def ensure_admin_key(runtime: Runtime, project_id: str) -> str | None:
+    """Store the settings' key in place of the one set before. With none set and no admin key yet, make
+    one and return it."""
+    given = runtime.settings.api_key.get_secret_value() if runtime.settings.api_key else None
+    with runtime.database.write(project_id) as session:
+        session.lock(SHARED)
+        admins = [key for key in session.keys.find(role="admin") if usable(key)]
+        if not given:
+            if admins:
+                return None
+            key, secret = _new(runtime, "admin", "first admin key")
+            session.keys.add(key)
+            return secret
+        digest = runtime.digest("key", given)
+        if found := session.key(digest):
+            if found[0] != project_id or found[1].role != "admin" or not usable(found[1]):
+                raise ValidationError("DULY_API_KEY is revoked, or is not an admin key of this project; set another.")
+        else:
+            session.keys.delete(name=_FROM_SETTINGS, expires_at=None)
+            session.keys.add(KeyRecord(user_id=SHARED, name=_FROM_SETTINGS, role="admin", digest=digest, hint=""))
+    return None

@@ -1,0 +1,102 @@
+"""Puts something newly said among what is stored: as a repeat, a replacement or a new memory."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+from duly.core.errors import ValidationError
+from duly.core.reconcile import Candidate, Claim, Resolution, Verdict, resolve
+from duly.core.records import Statement
+from duly.core.scope import Scope, Selection, write_scope
+from duly.services.draft import Draft
+
+Judge = Callable[[Claim, Sequence[Candidate]], Mapping[str, Verdict]]
+REINFORCEMENT = 0.05
+
+
+def default_topic(draft: Draft, properties: Mapping[str, str]) -> str:
+    """The first open topic that the request's scope fills, preferring one for the user's own facts."""
+    group, user_id = draft.view.group, draft.view.user_id
+    topics = group.writable(user_id, properties) or {name: t for name, t in group.topics.items() if t.open}
+    if not topics:
+        raise ValidationError("This group has no topic for ordinary writes; name a topic.")
+    return min(topics, key=lambda name: (not topics[name].user_scoped, topics[name].bounded, topics[name].always))
+
+
+def scope_for(draft: Draft, topic: str, properties: Mapping[str, str]) -> Scope:
+    scope = write_scope(draft.view.name, draft.view.group, topic, draft.view.user_id, properties)
+    draft.may_write(scope)
+    return scope
+
+
+def rivals(draft: Draft, scope: Scope, properties: Mapping[str, str]) -> Selection:
+    """The topics in which a write to this scope may replace something: the same owner's open ones."""
+    topics = draft.view.group.writable(scope.user_id, properties)
+    return {
+        name: {key: properties[key] for key in topic.properties}
+        for name, topic in topics.items()
+        if topic.user_scoped == bool(scope.user_id)
+    }
+
+
+def weigh(
+    draft: Draft,
+    claim: Claim,
+    scope: Scope,
+    properties: Mapping[str, str],
+    judge: Judge,
+    cited: Collection[str] = (),
+) -> Resolution:
+    candidates = draft.candidates(claim, scope.user_id, rivals(draft, scope, properties), cited)
+    return resolve(claim, candidates, judge(claim, candidates) if candidates else {})
+
+
+def reinforce(draft: Draft, statement: Statement) -> Statement:
+    draft.plan.nudge(statement, "reinforced", confidence=REINFORCEMENT, evidence=1)
+    if draft.plan.by_person:
+        # Saying it again makes it recent, so that a message from before cannot replace it.
+        draft.plan.annotate(statement, said_at=draft.plan.time)
+    return statement
+
+
+def learn(draft: Draft, claim: Claim, scope: Scope, resolution: Resolution, **values: Any) -> Statement:
+    """Carry out a resolution. A replacement takes the topic and the paths of what it replaces."""
+    if resolution.same:
+        statement = reinforce(draft, resolution.same)
+    else:
+        heir = next((old for old in resolution.retire if not old.parent_id), None)
+        if heir and not draft.view.group.topic(scope.topic).bounded:
+            scope, values = Scope.of(heir), {"applies_to": heir.applies_to, "slot": heir.slot, **values}
+        statement = draft.create(
+            scope, claim.text, claim.vectors, occasion=claim.occasion, said_at=claim.said_at, **values
+        )
+    for old in resolution.retire:
+        draft.retire(old, statement)
+    for old in resolution.offer:
+        if draft.plan.current(old).status == "active":
+            draft.plan.contest(old, statement)
+    return draft.plan.current(statement)
+
+
+def fill_slot(draft: Draft, scope: Scope, slot: str, text: str | None) -> Statement | None:
+    """Set or clear a profile field or a chip's slot. A pinned value holds until a person confirms."""
+    held = next((statement for statement in draft.members(scope) if statement.slot == slot), None)
+    if held and held.content == text:
+        return reinforce(draft, held)
+    if held and held.pinned:
+        draft.plan.contest(held, draft.create(scope, text, slot=slot, status="proposed") if text else None)
+        return None
+    new = draft.create(scope, text, slot=slot) if text else None
+    if held:
+        draft.retire(held, new)
+    return new
+
+
+def field_line(name: str, value: str) -> str:
+    return f"{name}: {value}"
+
+
+def as_line_of(part: Statement, text: str) -> str:
+    """New text for a profile field may be the bare value."""
+    if not (part.parent_id and part.slot) or text.casefold().startswith(f"{part.slot.casefold()}:"):
+        return text
+    return field_line(part.slot, text)

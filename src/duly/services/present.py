@@ -1,0 +1,230 @@
+"""Records as callers see them. Text is joined in here, at read time, so that it is stored only once."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from duly.core import results as r
+from duly.core.context import Line, quote, render
+from duly.core.records import Edit, FeedbackRecord, OutcomeRecord, ReceiptRecord, Statement
+from duly.services.call import Call
+from duly.store.session import Session
+
+_ASK_FIRST = "I know nothing reliable about what you prefer here. What should I keep in mind?"
+_SOFT = {"reinforced", "demoted"}
+
+
+def shown_parts(parts: Sequence[Statement]) -> list[Statement]:
+    """A bounded memory shows its active parts or, when it has none, those that went last."""
+    last = max(part.updated_at for part in parts)
+    shown = [p for p in parts if p.status == "active"] or [p for p in parts if p.updated_at == last]
+    return sorted(shown, key=lambda part: (part.slot is None, part.slot or "", part.said_at, part.id))
+
+
+def memory(call: Call, statements: Sequence[Statement], score: float | None = None, why: str | None = None) -> r.Memory:
+    """One memory from its statement, or from all its parts."""
+    first = statements[0]
+    values: dict[str, Any] = {
+        "id": first.memory_id,
+        "project_id": call.project_id,
+        "content": first.content,
+        "topic": first.topic,
+        "group": first.group,
+        "user_id": first.user_id or None,
+        "properties": first.properties,
+        "created_at": first.created_at,
+        "updated_at": first.updated_at,
+        "said_at": first.said_at,
+        "status": first.status,
+        "pinned": first.pinned,
+        "confidence": first.confidence,
+        "evidence": first.evidence,
+        "version": first.version,
+        "name": first.name,
+        "occasion": first.occasion,
+        "applies_to": first.applies_to,
+        "parts": [],
+        "supersedes": first.supersedes,
+        "superseded_by": first.superseded_by,
+        "source": first.source,
+        "provenance": first.provenance,
+        "score": score,
+        "why": why,
+    }
+    if first.parent_id:
+        values.update(_bounded(statements))
+    return r.Memory(**values, deleted_at=values["updated_at"] if values["status"] == "deleted" else None)
+
+
+def _bounded(statements: Sequence[Statement]) -> dict[str, Any]:
+    parts = shown_parts(statements)
+    newest = max(parts, key=lambda part: part.updated_at)
+    return {
+        "content": "\n".join(part.content for part in parts),
+        "parts": [
+            {"id": p.id, "content": p.content, "field": p.slot, "pinned": p.pinned, "source": p.source} for p in parts
+        ],
+        "created_at": min(part.created_at for part in statements),
+        "updated_at": max(part.updated_at for part in statements),
+        "said_at": newest.said_at,
+        "status": newest.status,
+        "pinned": all(part.pinned for part in parts),
+        "confidence": newest.confidence,
+        "evidence": newest.evidence,
+        "version": sum(part.version for part in statements),
+        "source": newest.source,
+        "occasion": None,
+        "supersedes": [],
+        "superseded_by": None,
+    }
+
+
+def by_memory(statements: Iterable[Statement]) -> dict[str, list[Statement]]:
+    grouped: dict[str, list[Statement]] = defaultdict(list)
+    for statement in statements:
+        grouped[statement.memory_id].append(statement)
+    return dict(grouped)
+
+
+def memories(call: Call, session: Session, found: Sequence[Statement]) -> dict[str, r.Memory]:
+    """The memories that these statements belong to, in their order, less those the caller may not see."""
+    grouped = by_memory(statement for statement in found if call.sees(statement))
+    bounded = {statement.parent_id for statement in found if statement.parent_id in grouped}
+    grouped.update(by_memory(session.statements.among("parent_id", {key for key in bounded if key})))
+    return {memory_id: memory(call, statements) for memory_id, statements in grouped.items()}
+
+
+def outcomes(call: Call, session: Session, records: Sequence[OutcomeRecord]) -> list[r.Outcome]:
+    ids = {key for record in records for key in (*(edit["id"] for edit in record.edits), *record.conflicts)}
+    statements = {statement.id: statement for statement in session.statements.among("id", ids)}
+    known = memories(call, session, list(statements.values()))
+    given = {row.id: row for row in session.feedback.among("id", [record.id for record in records])}
+    out = []
+    for record in records:
+        open_conflicts = [
+            statements[key]
+            for key in record.conflicts
+            if key in statements and statements[key].status == "active" and statements[key].memory_id in known
+        ]
+        question, feedback = record.question, given.get(record.id)
+        if open_conflicts and not question:
+            question = f"Is this still true: {quote(open_conflicts[0].content)}?"
+        chips = call.config.chips_of(record.group) if record.status == "needs_clarification" else {}
+        out.append(
+            r.Outcome(
+                id=record.id,
+                status=record.status,
+                message=record.message,
+                changes=_changes(record.edits, statements, known),
+                conflicts=[memory(call, parts) for parts in by_memory(open_conflicts).values()],
+                question=question,
+                chips=[r.ChipOption(name=name, label=chip.label) for name, chip in chips.items()],
+                not_followed=feedback.not_followed if feedback else [],
+                user_id=record.user_id or None,
+                receipt_id=record.receipt_id,
+                run_id=record.run_id,
+                review_id=record.review_id,
+                undoes=record.undoes,
+                undone_by=record.undone_by,
+                created_at=record.created_at,
+            )
+        )
+    return out
+
+
+def outcome(call: Call, record: OutcomeRecord) -> r.Outcome:
+    with call.read() as session:
+        return outcomes(call, session, [record])[0]
+
+
+def _changes(edits: Sequence[Edit], statements: dict[str, Statement], known: dict[str, r.Memory]) -> list[r.Change]:
+    """One change for each memory, however many of its parts changed."""
+    changes: dict[str, r.Change] = {}
+    for edit in edits:
+        memory_id, action = edit["memory_id"], edit["action"]
+        change = changes.setdefault(
+            memory_id, r.Change(action=action, memory_id=memory_id, memory=known.get(memory_id))
+        )
+        if edit["id"] == memory_id:
+            if change.action != "created" and action not in _SOFT:
+                change.action = action
+            continue
+        part = statements.get(edit["id"]) if change.memory else None
+        change.parts.append(r.PartChange(action=action, part_id=edit["id"], content=part.content if part else None))
+        change.action = _whole_action(change)
+    return list(changes.values())
+
+
+def _whole_action(change: r.Change) -> str:
+    """A bounded memory is created, deleted or restored only when all of it is."""
+    actions = {part.action for part in change.parts}
+    covered = {part.part_id for part in change.parts}
+    whole = change.memory is None or covered >= {part.id for part in change.memory.parts}
+    return actions.pop() if len(actions) == 1 and (whole or actions <= _SOFT) else "updated"
+
+
+def receipt(call: Call, record: ReceiptRecord, lines: Sequence[Line], given: Sequence[r.Outcome] = ()) -> r.Receipt:
+    grouped: dict[str, list[Line]] = defaultdict(list)
+    for line in lines:
+        grouped[line.statement.memory_id].append(line)
+    return r.Receipt(
+        id=record.id,
+        query=record.query,
+        memories=[
+            memory(call, [line.statement for line in same], same[0].score, same[0].why) for same in grouped.values()
+        ],
+        context=render(lines),
+        omitted=record.omitted,
+        question=_ASK_FIRST if record.asked else None,
+        outcomes=list(given),
+        user_id=record.user_id or None,
+        group=record.group,
+        properties=record.properties,
+        output=record.output,
+        goal=record.goal,
+        steps=record.steps,
+        trace_id=record.trace_id,
+        policy_refusal=record.policy_refusal,
+        metadata=record.metadata,
+        created_at=record.created_at,
+    )
+
+
+def stored_receipt(call: Call, session: Session, record: ReceiptRecord) -> r.Receipt:
+    """Shows each memory with the text it had then and the status it has now."""
+    current = {s.id: s for s in session.statements.among("id", [shown["id"] for shown in record.shown]) if call.sees(s)}
+    moved = [
+        shown["id"]
+        for shown in record.shown
+        if shown["id"] in current and current[shown["id"]].version != shown["version"]
+    ]
+    then = {(v.statement_id, v.version): v.state for v in session.versions.among("statement_id", moved)}
+    policies = _protected(call, record.group)
+    lines = []
+    for shown in record.shown:
+        if statement := current.get(shown["id"]):
+            if state := then.get((shown["id"], shown["version"])):
+                statement = replace(statement, content=state["content"], version=shown["version"])
+            lines.append(
+                Line(
+                    statement,
+                    shown["why"],
+                    shown["score"],
+                    statement.topic in policies,
+                    shown.get("contested"),
+                )
+            )
+    given = session.outcomes.find(order=("created_at",), receipt_id=record.id, user_id=record.user_id)
+    return receipt(call, record, lines, outcomes(call, session, given))
+
+
+def _protected(call: Call, group: str) -> Collection[str]:
+    topics = call.config.groups[group].topics if group in call.config.groups else {}
+    return {name for name, topic in topics.items() if topic.protected}
+
+
+def feedback(record: FeedbackRecord) -> r.Feedback:
+    kept = ("id", "signal", "actor", "receipt_id", "current", "vote", "score", "chips", "text", "created_at")
+    values = {name: getattr(record, name) for name in kept}
+    return r.Feedback(**values, user_id=record.judge or None, cited_memory_ids=record.cited)

@@ -1,0 +1,189 @@
+"""Recall, and the receipts that it leaves."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+from duly.core import paths, rank
+from duly.core import results as r
+from duly.core.chat import message_text
+from duly.core.context import Line, fit
+from duly.core.errors import NotFoundError, ValidationError
+from duly.core.records import ReceiptRecord, Shown, Statement, now
+from duly.core.requests.base import ById
+from duly.core.requests.loop import Attach, ListReceipts, Recall
+from duly.core.scope import selects
+from duly.services import present, ranking
+from duly.services.call import Call, View
+from duly.services.commit import save
+from duly.services.reading import readable
+from duly.store.session import Session
+
+_RELIABLE = 0.2  # The least score of a match that makes asking first needless.
+_MAX_STEPS = 1000
+_HISTORY_TURNS, _HISTORY_WEIGHT = 2, 0.5
+
+
+def recall(call: Call, request: Recall) -> r.Receipt:
+    started = time.perf_counter()
+    user_id, earlier = call.user(request.user_id), None
+    if request.receipt_id:
+        earlier = call.owned(ReceiptRecord, "receipt", request.receipt_id, request.user_id)
+        if request.group not in (None, earlier.group):
+            raise ValidationError(f'The receipt belongs to the group "{earlier.group}".')
+        user_id = earlier.user_id
+        request = request.model_copy(
+            update={"group": earlier.group, "properties": earlier.properties | request.properties}
+        )
+    view = View(call, user_id, request.group)
+    lines, cut = fit(choose(view, request, earlier.shown if earlier else []), request.max_tokens)
+    record = ReceiptRecord(
+        user_id=user_id,
+        group=view.name,
+        query=request.query,
+        properties=request.properties,
+        shown=[_shown(line) for line in lines],
+        omitted=list(dict.fromkeys(line.statement.memory_id for line in cut)),
+        asked=request.ask and _should_ask(view, [*lines, *cut]),
+        trace_id=request.trace_id,
+        latency_ms=1000 * (time.perf_counter() - started),
+    )
+    if earlier:
+        record = _extend(call, earlier, record)
+    else:
+        with call.runtime.database.note(call.project_id) as session:
+            session.receipts.add(record)
+    return present.receipt(call, record, lines)
+
+
+def choose(view: View, request: Recall, earlier: Sequence[Shown] = ()) -> list[Line]:
+    """Policies, then pinned, always-on and path rules, then matches."""
+    selection = readable(view, request)
+    vector = _query_vector(view, request)
+    topics, indexes = view.group.topics, view.indexes
+    always = {name: values for name, values in selection.items() if topics[name].always}
+    lines: dict[str, Line] = {}
+    excluded: set[str] = set()
+    # One lock keeps a correction from landing between the standing memories and the matches.
+    with indexes[0].lock, indexes[-1].lock:
+        marked = [s for index in indexes for s in index.marked.values() if selects(selection, s)]
+        for statement in (*marked, *(s for index in indexes for s in index.members(always))):
+            if why := _standing(statement, statement.topic in always, request.paths):
+                lines[statement.id] = Line(statement, why)
+            elif statement.applies_to and request.paths is not None:
+                excluded.add(statement.id)
+        order = ("pinned", "always", "path")
+        lines = dict(sorted(lines.items(), key=lambda item: (order.index(item[1].why), item[1].statement.created_at)))
+        wanted = request.limit + len(lines) + len(excluded)
+        hits = ranking.best(indexes, selection, request.query, vector, wanted, doubts=indexes[0].doubts)
+        matches = [(s, score) for s, score in hits if s.id not in lines and s.id not in excluded]
+        for statement, score in matches[: request.limit]:
+            for part in view.parts(statement):
+                lines.setdefault(part.id, Line(part, "matched", score))
+        for shown in earlier:
+            if found := indexes[0].get(shown["id"]) or indexes[-1].get(shown["id"]):
+                lines.setdefault(found.id, Line(found, shown["why"], shown["score"]))
+    policies = [replace(line, policy=True) for line in lines.values() if topics[line.statement.topic].protected]
+    others = [line for line in lines.values() if not topics[line.statement.topic].protected]
+    return policies + _pair_conflicts(others, [statement for statement in marked if statement.contests])
+
+
+def _standing(statement: Statement, always: bool, touched: Sequence[str] | None) -> str | None:
+    """Why a statement is shown whatever the query, if it is."""
+    if statement.applies_to and touched is not None:
+        return "path" if paths.applies(statement.applies_to, touched) else None
+    return "pinned" if statement.pinned else "always" if always else None
+
+
+def _query_vector(view: View, request: Recall) -> Any:
+    """Recent turns say what a follow-up such as "and for Sunday?" is about."""
+    recent = " ".join(message_text(message) for message in request.history[-_HISTORY_TURNS:]).strip()
+    if not recent:
+        return view.call.runtime.embedder.embed([request.query])[0]
+    query, context = view.call.runtime.embedder.embed([request.query, recent])
+    mixed = query + _HISTORY_WEIGHT * context
+    return mixed / (mixed @ mixed) ** 0.5
+
+
+def _pair_conflicts(lines: list[Line], contesting: Sequence[Statement]) -> list[Line]:
+    """A statement that may be outdated never appears without the newer one, which goes just before it."""
+    for newer in sorted(contesting, key=lambda statement: statement.created_at):
+        older = [line for line in lines if line.statement.id in newer.contests]
+        if older:
+            pair = [line for line in lines if line.statement.id in (newer.id, *newer.contests)]
+            own = next(
+                (line for line in pair if line.statement.id == newer.id),
+                Line(newer, "matched", older[0].score),
+            )
+            at = lines.index(pair[0])
+            moved = [replace(own, contested="newer"), *(replace(line, contested="older") for line in older)]
+            lines = [*lines[:at], *moved, *(line for line in lines[at:] if line not in pair)]
+    return lines
+
+
+def _shown(line: Line) -> Shown:
+    score = None if line.score is None else round(line.score, 4)
+    shown = Shown(id=line.statement.id, version=line.statement.version, why=line.why, score=score)
+    if line.contested:
+        shown["contested"] = line.contested
+    return shown
+
+
+def _should_ask(view: View, lines: Sequence[Line]) -> bool:
+    doubts = view.index(view.user_id).doubts
+    known = (line for line in lines if line.statement.user_id and doubts.get(line.statement.id, 0) < rank.DEMOTE_AT)
+    if not view.user_id or any((line.score or 0) >= _RELIABLE for line in known):
+        return False
+    with view.call.peek() as session:
+        asked = session.receipts.count(user_id=view.user_id, asked=True, created_at__gt=now() - timedelta(days=1))
+    return asked < view.call.runtime.settings.questions_per_day
+
+
+def _locked(session: Session, record: ReceiptRecord) -> ReceiptRecord:
+    session.lock(record.user_id)
+    if current := session.receipts.first(user_id=record.user_id, id=record.id):
+        return current
+    raise NotFoundError(f"There is no receipt with the id {record.id}.")
+
+
+def _extend(call: Call, earlier: ReceiptRecord, later: ReceiptRecord) -> ReceiptRecord:
+    with call.write() as session:
+        earlier = _locked(session, earlier)
+        record = replace(
+            earlier,
+            shown=list({shown["id"]: shown for shown in (*earlier.shown, *later.shown)}.values()),
+            omitted=later.omitted,
+            asked=earlier.asked or later.asked,
+            trace_id=earlier.trace_id or later.trace_id,
+        )
+        session.save([record])
+    return record
+
+
+def attach(call: Call, request: Attach) -> r.Receipt:
+    found = call.owned(ReceiptRecord, "receipt", request.id, request.user_id)
+    values = request.model_dump(include={"output", "goal", "trace_id", "policy_refusal"}, exclude_none=True)
+    with call.write() as session:
+        old = _locked(session, found)
+        record = replace(old, **values, steps=old.steps + request.steps, metadata=old.metadata | request.metadata)
+        if len(record.steps) > _MAX_STEPS:
+            raise ValidationError(f"A receipt is limited to {_MAX_STEPS:,} steps.")
+        save(session, [record, *call.trail(record.user_id, record.id, [record.id])])
+    return get_receipt(call, ById(id=record.id))
+
+
+def get_receipt(call: Call, request: ById) -> r.Receipt:
+    record = call.owned(ReceiptRecord, "receipt", request.id, request.user_id)
+    with call.read() as session:
+        return present.stored_receipt(call, session, record)
+
+
+def list_receipts(call: Call, request: ListReceipts) -> r.ReceiptList:
+    user_id = call.user(request.user_id) or None
+    with call.read() as session:
+        records, cursor = session.receipts.page(
+            request.limit, request.cursor, user_id=user_id, trace_id=request.trace_id
+        )
+        return r.ReceiptList(receipts=[present.stored_receipt(call, session, x) for x in records], next_cursor=cursor)

@@ -1,0 +1,78 @@
+"""All that one open store needs in one process."""
+
+import hashlib
+import hmac
+import secrets
+import threading
+from dataclasses import dataclass
+
+from duly.core.config import Config
+from duly.core.errors import UnavailableError
+from duly.core.settings import Settings
+from duly.language.embedder import make_embedder
+from duly.language.local import LocalInterpreter
+from duly.services.cache import IndexCache
+from duly.store.opening import open_database
+from duly.store.session import Session
+
+REINDEXING = "reindexing"
+
+
+@dataclass(frozen=True)
+class OpenProject:
+    id: str
+    name: str
+    ignore_case: bool
+    config: Config
+    revision: int
+
+
+class Runtime:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.embedder = make_embedder(settings)
+        self.local = LocalInterpreter(self.embedder)
+        self.database = open_database(settings.store, settings.timeout)
+        self.cache = IndexCache(self.database, settings.cache_bytes)
+        self._projects: dict[str, OpenProject] = {}
+        self._turns = [threading.RLock() for _ in range(64)]
+        with self.database.write() as session:
+            session.set_fact("secret", secrets.token_hex(32), keep=True)
+            self._secret = (session.fact("secret") or "").encode()
+
+    def close(self) -> None:
+        self.database.close()
+
+    def digest(self, *parts: str) -> str:
+        """A hash that cannot be made or guessed without the store."""
+        return hmac.new(self._secret, "\x00".join(parts).encode(), hashlib.sha256).hexdigest()[:40]
+
+    def turn(self, project_id: str, user_id: str) -> threading.RLock:
+        """Lets one process's writes for a user queue instead of colliding. Correctness does not rest on it."""
+        return self._turns[hash((project_id, user_id)) % len(self._turns)]
+
+    def project(self, project_id: str, revision: int = 0) -> OpenProject:
+        """The project, at least as new as the revision."""
+        known = self._projects.get(project_id)
+        if known is None or known.revision < revision:
+            with self.database.read() as session:
+                [row] = session.projects(id=project_id)
+                self.check_embedder(session)
+            config = Config.model_validate(row.config)
+            known = self._projects[project_id] = OpenProject(row.id, row.name, row.ignore_case, config, row.revision)
+        return known
+
+    def check_embedder(self, session: Session, dimensions: int | None = None) -> None:
+        """Vector spaces are never mixed. The first vector written, with its `dimensions`, settles which."""
+        stored = session.fact("embedder")
+        if stored is None and dimensions:
+            session.set_fact("embedder", f"{dimensions} {self.embedder.name}", keep=True)
+            stored = session.fact("embedder")
+        if stored == REINDEXING:
+            raise UnavailableError("The store is being re-indexed; let `duly reindex` finish, or run it again.")
+        size, _, name = (stored or "").partition(" ")
+        if stored and (name != self.embedder.name or dimensions not in (None, int(size))):
+            raise UnavailableError(
+                f'The store holds vectors of "{name}" ({size} dimensions), which the embedder '
+                f'"{self.embedder.name}" does not match; switch back, or run `duly reindex`.'
+            )

@@ -1,0 +1,39 @@
+"""The `duly` command. Each subcommand parses, calls one operation and renders."""
+
+import sys
+
+import typer
+
+from duly import __version__
+from duly.cli import keys, loop, memories, operations
+from duly.core.errors import DulyError
+
+app = typer.Typer(
+    help="Memory for AI agents, in which a thumbs-down changes the next answer.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for commands in (loop.app, memories.app, operations.app):
+    app.add_typer(commands)
+app.add_typer(keys.app, name="keys")
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_version, help="Print the version."),
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="duly")
+    except DulyError as error:
+        sys.exit(f"duly: {error.detail}")

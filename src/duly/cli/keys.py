@@ -1,0 +1,58 @@
+"""`duly keys`."""
+
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from duly.cli import options as o
+from duly.cli import render
+from duly.core.results import Key
+
+app = Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
+KeyId = Annotated[str, Argument(help="The key's id.")]
+
+
+def _show_new(key: Key, json: bool) -> None:
+    if json:
+        return render.as_json(key)
+    render.say(f"{key.key}\nThis {key.role} key (id {key.id}) is shown only now.")
+
+
+@app.command()
+def create(
+    role: Annotated[str, Option(help="app or admin.")] = "app",
+    name: Annotated[str | None, Option(help="What the key is for.")] = None,
+    user_ids: o.UserIds = None,
+    store: o.Store = None,
+    project: o.Project = None,
+    api_key: o.ApiKey = None,
+    json: o.Json = False,
+) -> None:
+    """Create a key, and its project if that is new."""
+    with o.client(store, project, api_key, user_ids=user_ids) as duly:
+        _show_new(duly.keys.create(role, name=name), json)
+
+
+@app.command("list")
+def list_keys(store: o.Store = None, project: o.Project = None, api_key: o.ApiKey = None, json: o.Json = False) -> None:
+    """List keys."""
+    with o.client(store, project, api_key) as duly:
+        keys = duly.keys.list()
+    if json:
+        return render.as_json(keys)
+    rows = ((key.name, key.role, key.hint, key.created_at, key.expires_at, key.id) for key in keys)
+    render.table(("Name", "Role", "Starts with", "Created", "Ends", "Id"), rows, "No keys; try `duly keys create`.")
+
+
+@app.command()
+def revoke(
+    key_id: KeyId,
+    store: o.Store = None,
+    project: o.Project = None,
+    api_key: o.ApiKey = None,
+    json: o.Json = False,
+) -> None:
+    """Revoke a key at once."""
+    with o.client(store, project, api_key) as duly:
+        key = duly.keys.revoke(key_id)
+    render.as_json(key) if json else render.say(f"Revoked {key.name}.")

@@ -1,0 +1,39 @@
+"""Options that many commands share."""
+
+from typing import Annotated, Any
+
+from typer import Option
+
+from duly import Duly
+from duly.core.errors import ValidationError
+
+Store = Annotated[
+    str | None,
+    Option(
+        envvar="DULY_STORE",
+        help="A SQLite path, a postgresql:// URL or a server's URL.",
+        show_default="duly.db",
+    ),
+]
+Project = Annotated[str | None, Option(envvar="DULY_PROJECT", help="The project in the store.", show_default="default")]
+ApiKey = Annotated[str | None, Option(envvar="DULY_API_KEY", help="The key, when the store is a server's URL.")]
+Config = Annotated[str | None, Option(envvar="DULY_CONFIG", help="A TOML file or a template's name, to apply first.")]
+UserIds = Annotated[
+    str | None,
+    Option(envvar="DULY_USER_IDS", help="For a new project: exact or ignore-case.", show_default="exact"),
+]
+User = Annotated[str | None, Option("--user", "--user-id", "-u", envvar="DULY_USER", help="The user's id.")]
+Group = Annotated[str | None, Option(envvar="DULY_GROUP", help="The group of topics.", show_default="default")]
+Properties = Annotated[list[str] | None, Option("--property", metavar="KEY=VALUE", help="A scope property.")]
+Json = Annotated[bool, Option("--json", envvar="DULY_JSON", help="Print JSON.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
+
+
+def client(store: str | None, project: str | None, api_key: str | None = None, **settings: Any) -> Duly:
+    return Duly(store, project=project, api_key=api_key, **settings)
+
+
+def pairs(values: list[str] | None) -> dict[str, str] | None:
+    if bad := [value for value in values or () if "=" not in value]:
+        raise ValidationError(f'"{bad[0]}" must have the form KEY=VALUE.')
+    return dict(value.split("=", 1) for value in values) if values else None

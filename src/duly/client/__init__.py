@@ -1,0 +1,1 @@
+"""The public API, over an embedded or an HTTP transport."""

@@ -1,0 +1,34 @@
+"""`duly.groups`, `duly.keys` and `duly.audit`."""
+
+from duly.client.transport import Namespace
+from duly.core import results as r
+from duly.core import routes
+
+
+class Groups(Namespace):
+    def get(self, name: str = "default") -> r.GroupInfo:
+        return self._send(routes.GET_GROUP, locals())
+
+    def list(self) -> r.GroupList:
+        return self._send(routes.LIST_GROUPS, {})
+
+
+class Keys(Namespace):
+    def create(self, role: str = "app", *, name: str | None = None) -> r.Key:
+        """Make an "app" or "admin" key. Its `key` is shown this once."""
+        return self._send(routes.CREATE_KEY, locals())
+
+    def list(self) -> r.KeyList:
+        return self._send(routes.LIST_KEYS, {})
+
+    def revoke(self, key_id: str) -> r.Key:
+        return self._send(routes.REVOKE_KEY, {"id": key_id})
+
+    def verify(self) -> None:
+        """Raise AuthError unless this client's credential is valid."""
+        self._send(routes.VERIFY, {})
+
+
+class Audit(Namespace):
+    def list(self, *, user_id: str | None = None, limit: int = 20, cursor: str | None = None) -> r.AuditList:
+        return self._send(routes.LIST_AUDIT, locals())

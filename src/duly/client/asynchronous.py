@@ -1,0 +1,107 @@
+"""The async client: each method hands its synchronous twin to a thread."""
+
+import asyncio
+import functools
+import os
+from collections.abc import Callable, Coroutine
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from duly.client.admin import Audit, Groups, Keys
+from duly.client.memories import Memories
+from duly.client.records import Outcomes, Receipts
+from duly.client.synchronous import Duly
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class _Twin:
+    def __init__(self, sync: object) -> None:
+        self._sync = sync
+
+
+def _threaded(
+    method: Callable[Concatenate[Any, P], T],
+) -> Callable[Concatenate[_Twin, P], Coroutine[Any, Any, T]]:
+    @functools.wraps(method)
+    async def twin(self: _Twin, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.to_thread(method, self._sync, *args, **kwargs)
+
+    return twin
+
+
+class AsyncMemories(_Twin):
+    search = _threaded(Memories.search)
+    list = _threaded(Memories.list)
+    get = _threaded(Memories.get)
+    history = _threaded(Memories.history)
+    update = _threaded(Memories.update)
+    feedback = _threaded(Memories.feedback)
+    forget = _threaded(Memories.forget)
+    delete = _threaded(Memories.delete)
+    restore = _threaded(Memories.restore)
+    erase = _threaded(Memories.erase)
+
+
+class AsyncReceipts(_Twin):
+    get = _threaded(Receipts.get)
+    list = _threaded(Receipts.list)
+    attach = _threaded(Receipts.attach)
+
+
+class AsyncOutcomes(_Twin):
+    get = _threaded(Outcomes.get)
+    list = _threaded(Outcomes.list)
+    feedback = _threaded(Outcomes.feedback)
+
+
+class AsyncGroups(_Twin):
+    get = _threaded(Groups.get)
+    list = _threaded(Groups.list)
+
+
+class AsyncKeys(_Twin):
+    create = _threaded(Keys.create)
+    list = _threaded(Keys.list)
+    revoke = _threaded(Keys.revoke)
+    verify = _threaded(Keys.verify)
+
+
+class AsyncAudit(_Twin):
+    list = _threaded(Audit.list)
+
+
+class AsyncDuly(_Twin):
+    """`Duly`, with every method awaited."""
+
+    def __init__(
+        self,
+        store: str | os.PathLike[str] | None = None,
+        *,
+        api_key: str | None = None,
+        config: str | os.PathLike[str] | None = None,
+        project: str | None = None,
+        **settings: Any,
+    ) -> None:
+        sync = Duly(store, api_key=api_key, config=config, project=project, **settings)
+        super().__init__(sync)
+        self.memories = AsyncMemories(sync.memories)
+        self.receipts = AsyncReceipts(sync.receipts)
+        self.outcomes = AsyncOutcomes(sync.outcomes)
+        self.groups = AsyncGroups(sync.groups)
+        self.keys = AsyncKeys(sync.keys)
+        self.audit = AsyncAudit(sync.audit)
+
+    remember = _threaded(Duly.remember)
+    recall = _threaded(Duly.recall)
+    feedback = _threaded(Duly.feedback)
+    confirm = _threaded(Duly.confirm)
+    undo = _threaded(Duly.undo)
+    erase_user = _threaded(Duly.erase_user)
+    close = _threaded(Duly.close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

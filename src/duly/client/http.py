@@ -1,0 +1,79 @@
+"""Calls a server. Every write carries an idempotency key, which is what makes it safe to retry."""
+
+import time
+from typing import Any
+from urllib.parse import quote
+
+import httpx2
+import pydantic
+
+from duly.client.transport import A
+from duly.core.errors import DulyError, UnavailableError, ValidationError, from_status
+from duly.core.inputs import parse, plain
+from duly.core.records import new_id
+from duly.core.routes import Route
+from duly.core.settings import Settings
+
+_PAUSES = (0.1, 0.5)
+_PASSING = (502, 503, 504)
+_ANY_DEPTH = 200  # The server applies its own limits.
+
+
+class Http:
+    def __init__(self, settings: Settings) -> None:
+        if settings.config and "config" in settings.model_fields_set:
+            raise ValidationError("A configuration is applied where the store is opened, not by a remote client.")
+        key = settings.api_key.get_secret_value().strip() if settings.api_key else ""
+        if not (key.isascii() and key.isprintable()):
+            raise ValidationError("The API key may hold printable ASCII characters only.")
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        try:
+            self._http = httpx2.Client(base_url=settings.store, headers=headers, timeout=settings.timeout)
+        except httpx2.InvalidURL:
+            raise ValidationError("The server's URL is not valid.") from None
+
+    def send(self, route: Route[A], data: dict[str, Any]) -> A:
+        if self._http.is_closed:
+            raise UnavailableError("This client has been closed.")
+        data = plain(data, _ANY_DEPTH)
+        path = route.path
+        if route.path_fields:
+            parse(route.request, data)
+            # Dots are escaped too, or the ids "." and ".." would be read as steps in the path.
+            path = path.format_map(
+                {key: quote(data.pop(key), safe="").replace(".", "%2E") for key in route.path_fields}
+            )
+        if route.writes:
+            data.setdefault("idempotency_key", new_id())
+        response = self._request(route.method, path, {"json" if route.has_body else "params": data})
+        if not response.is_success:
+            raise _error(response)
+        try:
+            return route.response.model_validate_json(response.content or b"{}")
+        except pydantic.ValidationError:
+            raise UnavailableError(f"{self._http.base_url.host} did not answer as a Duly server does.") from None
+
+    def _request(self, method: str, path: str, options: dict[str, Any]) -> httpx2.Response:
+        pauses = list(_PAUSES)
+        while True:
+            try:
+                response = self._http.request(method, path, **options)
+                if response.status_code not in _PASSING or not pauses:
+                    return response
+            except httpx2.RequestError as error:
+                if not pauses or isinstance(error, httpx2.ReadTimeout):
+                    where = self._http.base_url.netloc.decode()
+                    raise UnavailableError(f"The server at {where} did not answer ({type(error).__name__}).") from error
+            time.sleep(pauses.pop(0))
+
+    def close(self) -> None:
+        self._http.close()
+
+
+def _error(response: httpx2.Response) -> DulyError:
+    try:
+        detail = str(response.json()["detail"])
+    except (ValueError, KeyError, TypeError):
+        detail = f"The server answered with the status {response.status_code}."
+    wait = response.headers.get("Retry-After", "")
+    return from_status(response.status_code, detail, int(wait) if wait.isdecimal() else 1)

@@ -1,0 +1,130 @@
+"""The client."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from duly.client.admin import Audit, Groups, Keys
+from duly.client.memories import Memories, Topics
+from duly.client.records import Outcomes, Receipts
+from duly.client.transport import Namespace, connect
+from duly.core import results as r
+from duly.core import routes
+from duly.core.settings import load_settings
+
+
+class Duly(Namespace):
+    """Opens a SQLite file or a `postgresql://` URL as its admin, or connects to a server with `api_key`.
+
+    Any other setting may be given as a keyword, or as a `DULY_*` variable. One client serves many threads.
+    """
+
+    def __init__(
+        self,
+        store: str | os.PathLike[str] | None = None,
+        *,
+        api_key: str | None = None,
+        config: str | os.PathLike[str] | None = None,
+        project: str | None = None,
+        **settings: Any,
+    ) -> None:
+        address = os.fspath(store) if isinstance(store, os.PathLike) else store
+        transport = connect(load_settings(store=address, api_key=api_key, config=config, project=project, **settings))
+        super().__init__(transport)
+        self.memories = Memories(transport)
+        self.receipts = Receipts(transport)
+        self.outcomes = Outcomes(transport)
+        self.groups = Groups(transport)
+        self.keys = Keys(transport)
+        self.audit = Audit(transport)
+
+    def remember(
+        self,
+        content: str,
+        *,
+        user_id: str | None = None,
+        topic: str | None = None,
+        pinned: bool = False,
+        applies_to: Sequence[str] | None = None,
+        name: str | None = None,
+        provenance: Mapping[str, str] | None = None,
+        group: str | None = None,
+        properties: Mapping[str, str] | None = None,
+        actor: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> r.Outcome:
+        """Store one statement as given, at once. An exact repeat reinforces the one already there."""
+        return self._send(routes.REMEMBER, locals())
+
+    def recall(
+        self,
+        query: str,
+        *,
+        user_id: str | None = None,
+        topics: Topics | None = None,
+        limit: int = 10,
+        max_tokens: int | None = None,
+        history: Sequence[Mapping[str, Any] | str] | None = None,
+        paths: Sequence[str] | None = None,
+        ask: bool = False,
+        trace_id: str | None = None,
+        receipt_id: str | None = None,
+        group: str | None = None,
+        properties: Mapping[str, str] | None = None,
+    ) -> r.Receipt:
+        """Find what bears on a query. Put the receipt's `context` in the prompt, and keep its `id`."""
+        return self._send(routes.RECALL, locals())
+
+    def feedback(
+        self,
+        receipt_id: str | None = None,
+        signal: str | None = None,
+        *,
+        correction: str | None = None,
+        comment: str | None = None,
+        chips: Sequence[str] | None = None,
+        answer: str | None = None,
+        rating: int | None = None,
+        score: float | None = None,
+        edited_output: str | None = None,
+        fields: Mapping[str, str | float | bool | None] | None = None,
+        user_id: str | None = None,
+        cited_memory_ids: Sequence[str] | None = None,
+        trace_id: str | None = None,
+        span_id: str | None = None,
+        output: str | None = None,
+        group: str | None = None,
+        properties: Mapping[str, str] | None = None,
+        actor: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> r.Outcome:
+        """Judge an answer. The outcome says what changed, or what Duly needs to know first."""
+        return self._send(routes.FEEDBACK, locals())
+
+    def confirm(
+        self,
+        outcome_id: str,
+        retire: Sequence[str],
+        *,
+        user_id: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> r.Outcome:
+        """Settle an outcome's conflicts: retire those named, and keep the rest."""
+        return self._send(routes.CONFIRM, locals(), id=outcome_id, outcome_id=None)
+
+    def undo(self, outcome_id: str, *, user_id: str | None = None, idempotency_key: str | None = None) -> r.Outcome:
+        """Reverse an outcome. Raises ConflictError if a later change stands in the way."""
+        return self._send(routes.UNDO, locals(), id=outcome_id, outcome_id=None)
+
+    def erase_user(self, user_id: str, *, idempotency_key: str | None = None) -> r.Erasure:
+        """Remove everything about a user, for good."""
+        return self._send(routes.ERASE_USER, locals())
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

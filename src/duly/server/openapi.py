@@ -1,0 +1,97 @@
+"""The OpenAPI document, made from the table of routes."""
+
+import copy
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from duly import __version__
+from duly.core.results import Empty
+from duly.core.routes import ROUTES, Role, Route
+
+_REFERENCE = "#/components/schemas/{model}"
+_WHO = {Role.user: "Any credential.", Role.app: "An app or admin key.", Role.admin: "An admin key."}
+
+
+class Problem(BaseModel):
+    title: str
+    status: int
+    detail: str
+
+
+def _reference(model: type[BaseModel]) -> dict[str, str]:
+    return {"$ref": _REFERENCE.format(model=model.__name__)}
+
+
+def _operation(route: Route[Any], request: dict[str, Any]) -> dict[str, Any]:
+    fields, required = request["properties"], request.get("required", [])
+    del fields["idempotency_key"]
+    parameters = [
+        {
+            "name": name,
+            "in": "path" if name in route.path_fields else "query",
+            "required": name in required,
+            "schema": fields.pop(name),
+        }
+        for name in list(fields)
+        if name in route.path_fields or not route.has_body
+    ]
+    if route.writes:
+        parameters.append({"name": "Idempotency-Key", "in": "header", "schema": {"type": "string", "maxLength": 255}})
+    success = {
+        "200": {
+            "description": "Done",
+            "content": {"application/json": {"schema": _reference(route.response)}},
+        }
+    }
+    failure = {
+        "description": "Refused or failed",
+        "content": {"application/problem+json": {"schema": _reference(Problem)}},
+    }
+    operation: dict[str, Any] = {
+        "summary": route.summary,
+        "description": _WHO[route.role],
+        "tags": [route.path.split("/")[2]],
+        "parameters": parameters,
+        "responses": {
+            **({"204": {"description": "Done"}} if route.response is Empty else success),
+            "default": failure,
+        },
+    }
+    if route.has_body:
+        request["required"] = [name for name in required if name in fields]
+        operation["requestBody"] = {
+            "required": bool(request["required"]),
+            "content": {"application/json": {"schema": request}},
+        }
+    return operation
+
+
+def document() -> dict[str, Any]:
+    requests: set[type[BaseModel]] = {route.request for route in ROUTES}
+    models: set[type[BaseModel]] = {Problem, *requests, *(route.response for route in ROUTES)}
+    ordered = sorted(models, key=lambda model: model.__name__)
+    schemas = models_json_schema([(model, "validation") for model in ordered], ref_template=_REFERENCE)[1]["$defs"]
+    paths: dict[str, dict[str, Any]] = {}
+    for route in ROUTES:
+        request = copy.deepcopy(schemas[route.request.__name__])
+        paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, request)
+    for path, summary in (("/health", "Whether the process is up"),):
+        responses = {"200": {"description": "Yes"}, "503": {"description": "No"}}
+        paths[path] = {"get": {"summary": summary, "tags": ["operations"], "security": [], "responses": responses}}
+    inlined = {model.__name__ for model in requests | {Empty}}
+    return {
+        "openapi": "3.1.0",
+        "info": {
+            "title": "Duly",
+            "version": __version__,
+            "description": "Memory for AI agents that takes feedback.",
+        },
+        "security": [{"bearer": []}],
+        "paths": paths,
+        "components": {
+            "schemas": {name: schema for name, schema in schemas.items() if name not in inlined},
+            "securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}},
+        },
+    }

@@ -1,0 +1,73 @@
+"""Prints the quality figures as a Markdown table. With DULY_MODEL set, Duly's column scores that LLM."""
+
+import argparse
+import json
+import os
+import sys
+from collections import defaultdict
+from contextlib import closing
+from pathlib import Path
+
+from benchmarks import datasets, systems, tasks
+
+SYSTEMS = {
+    "duly": systems.DulyMemory,
+    "append": systems.AppendOnly,
+    "nearest": systems.ReplaceNearest,
+    "mem0": systems.Mem0,
+}
+
+
+def suite(data, every):
+    """`every` thins out the larger sets."""
+
+    def idle_chats():
+        chats = (chat for timeline in datasets.memora(data, training=False) for chat in timeline)
+        return [datasets.user_turns(chat) for chat in chats if chat["session_type"] == "no_memory"][::every]
+
+    def preferences():
+        return [[pair["preference"]] for topic in datasets.prefeval(data) for pair in topic][::every]
+
+    return {
+        "Held-out corrections": lambda s: tasks.corrections(s, datasets.read_lines(datasets.HELD_OUT)[::every]),
+        "Sample corrections": lambda s: tasks.corrections(s, datasets.read_lines(data / "corrections.jsonl")),
+        "Memora changes": lambda s: tasks.memora_changes(s, data),
+        "MSC personas": lambda s: tasks.compatible(s, datasets.personas(data)[:: 2 * every]),
+        "PrefEval preferences": lambda s: tasks.stored(s, preferences()),
+        "Memora chats with nothing to keep": lambda s: tasks.stored(s, idle_chats()),
+        "CLINC small talk": lambda s: tasks.stored(s, [[text] for text in datasets.small_talk(data, "val")][::every]),
+        "LoCoMo": lambda s: tasks.locomo(s, data),
+        "PrefEval search": lambda s: tasks.prefeval(s, data),
+        "PAHF": lambda s: tasks.pahf(s, data, every),
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="the folder of the public sets")
+    parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
+    parser.add_argument("--only", nargs="+", default=[""], help="run the tasks whose names contain one of these")
+    parser.add_argument("--every", type=int, default=1, help="use every Nth case of the larger sets")
+    parser.add_argument("--json", type=Path, help="also write the figures here")
+    options = parser.parse_args()
+    figures = defaultdict(dict)
+    names = []
+    for kind in (SYSTEMS[key] for key in options.systems):
+        model = os.environ.get("DULY_MODEL") if kind is systems.DulyMemory else None
+        names.append(f"{kind.name} with {model}" if model else kind.name)
+        for task, run in suite(options.data, options.every).items():
+            if any(part.lower() in task.lower() for part in options.only):
+                print(f"{names[-1]}: {task}", file=sys.stderr)
+                with closing(kind()) as system:
+                    for measure, value in run(system).items():
+                        figures[f"{task}: {measure}"][names[-1]] = round(value, 2)
+    print(f"| Measure | {' | '.join(names)} |\n|---|{'--:|' * len(names)}")
+    for measure, row in figures.items():
+        digits = 2 if "a case" in measure else 1
+        print(f"| {measure} | {' | '.join(f'{row[name]:.{digits}f}' for name in names)} |")
+    if options.json:
+        options.json.write_text(json.dumps(figures, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()

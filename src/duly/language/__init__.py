@@ -1,0 +1,1 @@
+"""Embedders, the keyword analyser and the interpreters."""

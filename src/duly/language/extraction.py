@@ -1,0 +1,116 @@
+"""Extraction with no LLM: keeps a speaker's lasting statements, and obeys remember, change and forget."""
+
+from collections.abc import Mapping, Sequence
+
+from duly.core.config import Topic
+from duly.core.items import Item, Skips
+from duly.core.records import Vector
+from duly.language import speech
+from duly.language.local import LocalInterpreter
+from duly.language.wording import is_english, read, sentences
+
+_BATCH = 256
+_SUMMARY_TERMS = 3
+_LONGEST = 2000  # A "sentence" longer than this is a dump of data.
+
+
+def extract(local: LocalInterpreter, messages: Sequence[Item], topics: Mapping[str, Topic], skips: Skips) -> list[Item]:
+    found: list[Item] = []
+    for message in messages:
+        eligible = {name: topic for name, topic in topics.items() if message.speaker in topic.speakers}
+        if not eligible:
+            continue
+        routes = {name: topic for name, topic in eligible.items() if not topic.summary}
+        reader = _Reader(local, message, routes, skips)
+        items = reader.read()
+        found += items
+        if not any(item.kind == "forget" for item in items):
+            lines = [item.text for item in items] or reader.extract_for_summary()
+            for name in (name for name, topic in eligible.items() if topic.summary):
+                found += [message.but(kind="fact", text=line, topic=name) for line in lines]
+    return [item for item in found if item.topic or item.kind == "forget"]
+
+
+class _Reader:
+    """Reads one message."""
+
+    def __init__(self, local: LocalInterpreter, message: Item, topics: Mapping[str, Topic], skips: Skips) -> None:
+        self.local, self.message, self.topics, self.skips = local, message, topics, skips
+        self.own = speech.own_words(message.text)
+        self.sentences = [cleaned for part in sentences(self.own) if (cleaned := speech.without_preface(part))]
+        self.items: list[Item] = []
+        self.follows_fact = False
+        self.forgotten: set[str] = set()
+
+    def read(self) -> list[Item]:
+        if self.message.speaker == "tool_call":
+            self._keep(self.message.text[:_LONGEST], self.local.embedder.embed([self.message.text])[0])
+            return self.items
+        if len(self.own.strip()) < len(self.message.text.strip()):
+            self.skips.add(self.message, "Quoted, pasted or recalled text is not the speaker's own.")
+        for start in range(0, len(self.sentences), _BATCH):
+            batch = self.sentences[start : start + _BATCH]
+            for sentence, vector in zip(batch, self.local.embedder.embed(batch), strict=True):
+                reason = self._sentence(sentence, vector)
+                self.follows_fact = reason is None and bool(self.items) and self.items[-1].kind == "fact"
+                if reason:
+                    self.skips.add(self.message, reason)
+        said_at = self.message.said_at
+        return [item.but(text=speech.dated(item.text, said_at)) if item.kind == "fact" else item for item in self.items]
+
+    def extract_for_summary(self) -> list[str]:
+        weighty = [s for s in self.sentences if len(s) < _LONGEST and len(read(s).terms) >= _SUMMARY_TERMS]
+        told = any(speech.to_forget(sentence) is not None for sentence in self.sentences)
+        return [max(weighty, key=len)] if weighty and not told else []
+
+    def _keep(self, text: str, vector: Vector, **values: object) -> None:
+        topic = self.local.route(vector, self.topics) if self.topics else None
+        self.items.append(self.message.but(kind="fact", text=text, topic=topic, **values))
+
+    def _sentence(self, sentence: str, vector: Vector) -> str | None:
+        """Returns why nothing was kept, if nothing was."""
+        if len(sentence) > _LONGEST:
+            return "It is too long to be one statement."
+        if self.message.speaker == "user" and self._obey(sentence, vector):
+            return None
+        if speech.is_question(sentence):
+            return "It is a question."
+        if self.message.chat and speech.refers_back(sentence) and not self.follows_fact:
+            if "change" not in read(sentence).cues:
+                return "It leans on something outside the message."
+        elif self.follows_fact and speech.refers_back(sentence) and len(self.items[-1].text) < _LONGEST:
+            self.items[-1] = self.items[-1].but(text=f"{self.items[-1].text} {sentence}")
+            return None
+        if not self._wanted(sentence, vector):
+            return "It states nothing lasting."
+        for fact in speech.split_facts(sentence):
+            self._keep(fact, vector)
+        return None
+
+    def _wanted(self, sentence: str, vector: Vector) -> bool:
+        if not is_english(sentence):
+            return len(read(sentence).words) > 2 or (not sentence.isascii() and len(sentence) > 6)
+        if self.topics and all(topic.transient for topic in self.topics.values()):
+            return len(read(sentence).terms) > 0
+        worded = sum(word.isalpha() for word in read(sentence).words) > 1
+        return worded and self.local.is_lasting(sentence, vector)
+
+    def _obey(self, sentence: str, vector: Vector) -> bool:
+        if fact := speech.to_remember(sentence):
+            for part in speech.split_facts(fact):
+                self._keep(part, vector, told=True)
+        elif change := speech.to_change(sentence):
+            self._keep(f"{change[0]}: {change[1]}", vector, told=True, about=change[0])
+        elif (what := speech.to_forget(sentence)) is not None:
+            if not what and self.follows_fact:
+                what = self.items.pop().text
+            # The words around a request to forget tend to repeat the very thing.
+            named = read(what).terms
+            self.items = [item for item in self.items if item.kind == "forget" or not named & read(item.text).terms]
+            self.items.append(self.message.but(kind="forget", text=what))
+            self.forgotten |= named
+        else:
+            return bool(self.forgotten) and (
+                speech.refers_back(sentence) or bool(self.forgotten & read(sentence).terms)
+            )
+        return True

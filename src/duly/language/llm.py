@@ -1,0 +1,229 @@
+"""The LLM interpreter. Its output is untrusted: checked against a schema, tied to what it was shown, and
+backed by the words of an eligible speaker."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+import pydantic
+
+from duly.core.config import Topic
+from duly.core.items import Item, Skips
+from duly.core.reconcile import Candidate, Claim, Verdict
+from duly.language import prompts, speech
+from duly.language.local import LocalInterpreter, covers
+from duly.language.model import ChatModel, ModelError
+from duly.language.wording import is_english, read, sentences
+from duly.language.words import terms, text_key
+
+M = TypeVar("M", bound=pydantic.BaseModel)
+# A model's word alone retires nothing: the local model must give it at least these odds, which are
+# lower where feedback or wording says that something has changed.
+_CORROBORATED, _CORROBORATED_CHANGE = 0.5, 0.1
+_ALIKE = 0.55
+_CONTEXT_CHARS = 600
+_SHOWN_CHARS = 2000
+
+
+class CutShort(ModelError):
+    def __init__(self) -> None:
+        super().__init__("The model's answer overran its output limit.")
+
+
+class LlmInterpreter:
+    """Made for one attempt at one run, whose token use it adds up."""
+
+    def __init__(self, model: ChatModel, local: LocalInterpreter, chunk_chars: int) -> None:
+        self._model, self._local, self._chunk_chars = model, local, chunk_chars
+        self._answers: dict[str, Any] = {}  # A commit that has to decide again does not pay twice.
+        self.usage: Counter[str] = Counter()
+        self.rewrites: dict[tuple[str, str], str] = {}  # (claim's text, statement's id) to their merged text.
+
+    def _ask(self, task: str, system: str, data: dict[str, Any], shape: type[M]) -> M:
+        prompt = json.dumps(data, ensure_ascii=False)
+        if prompt not in self._answers:
+            self.usage["requests"] += 1
+            reply = self._model.complete(task, system, prompt, shape.model_json_schema())
+            self.usage.update(input_tokens=reply.input_tokens, output_tokens=reply.output_tokens)
+            if reply.cut_short:
+                raise CutShort
+            self._answers[prompt] = _parse(reply.text, shape)
+        answer: M = self._answers[prompt]
+        return answer
+
+    def extract(self, messages: Sequence[Item], topics: Mapping[str, Topic], skips: Skips) -> list[Item]:
+        speakers = {speaker for topic in topics.values() for speaker in topic.speakers}
+        pieces = [piece for message in messages for piece in self._pieces(message, message.speaker in speakers)]
+        found: list[Item] = []
+        chunk: list[Item] = []
+        size = 0
+        for piece in pieces:
+            if chunk and size + len(piece.text) > self._chunk_chars:
+                found += self._extract_chunk(chunk, topics, speakers, skips)
+                chunk, size = [], 0
+            chunk.append(piece)
+            size += len(piece.text)
+        return found + self._extract_chunk(chunk, topics, speakers, skips)
+
+    def _pieces(self, message: Item, eligible: bool) -> Iterator[Item]:
+        text = (speech.own_words(message.text) if message.speaker != "tool_call" else message.text).strip()
+        if not eligible:
+            text = text[-min(_CONTEXT_CHARS, self._chunk_chars) :]
+        while text:
+            end = len(text)
+            if end > self._chunk_chars:
+                breaks = (text.rfind(gap, self._chunk_chars // 2, self._chunk_chars) for gap in ("\n", ". ", " "))
+                end = next((at + 1 for at in breaks if at > 0), self._chunk_chars)
+            yield message.but(text=text[:end])
+            text = text[end:]
+
+    def _extract_chunk(
+        self, chunk: Sequence[Item], topics: Mapping[str, Topic], speakers: set[Any], skips: Skips
+    ) -> list[Item]:
+        if not any(piece.speaker in speakers for piece in chunk):
+            return []
+        data = {
+            "topics": [
+                {"name": name, **topic.model_dump(include={"description", "speakers", "summary"})}
+                for name, topic in topics.items()
+            ],
+            "messages": [
+                {"message": at, "speaker": piece.speaker, "said_at": f"{piece.said_at:%A %Y-%m-%d}", "text": piece.text}
+                | ({} if piece.speaker in speakers else {"context": True})
+                for at, piece in enumerate(chunk)
+            ],
+        }
+        try:
+            facts = self._ask("extract", prompts.EXTRACT, data, prompts.Facts).facts
+        except CutShort:
+            halves = _halves(chunk)
+            if not halves:
+                raise
+            return [item for half in halves for item in self._extract_chunk(half, topics, speakers, skips)]
+        found = [item for fact in facts if (item := self._backed(fact, chunk, topics, skips))]
+        for piece in chunk:
+            if piece.speaker in speakers and not any(item.origins == piece.origins for item in found):
+                skips.add(piece, "The model found nothing in it to remember.")
+        return sorted(found, key=lambda item: (item.said_at, item.index or 0))
+
+    def _backed(
+        self, fact: prompts.Fact, chunk: Sequence[Item], topics: Mapping[str, Topic], skips: Skips
+    ) -> Item | None:
+        topic, quote = topics.get(fact.topic), text_key(fact.quote).strip()
+        allowed = topic.speakers if topic and fact.action == "remember" else ["user"]
+        named = [chunk[fact.message]] if 0 <= fact.message < len(chunk) else []
+        sources = (piece for piece in (*named, *chunk) if piece.speaker in allowed)
+        source = next((piece for piece in sources if quote and quote in text_key(piece.text)), None)
+        if source is None or (topic is None and fact.action == "remember"):
+            skips.add(
+                (*named, *chunk)[0], "A fact was rejected: it has no known topic, or no eligible speaker's quote."
+            )
+            return None
+        quoted = [s for s in sentences(source.text) if quote in text_key(s) or text_key(s) in quote]
+        asks_to_forget = any(speech.to_forget(speech.without_preface(s)) is not None for s in quoted)
+        content = fact.content.strip()
+        if fact.action == "remember" and not _keeps_script(fact.quote, content):
+            content = fact.quote.strip()
+        if not self._supports(fact.quote, content) or (asks_to_forget and fact.action == "remember"):
+            skips.add(source, "A fact was rejected: its quote does not support it.")
+            return None
+        if fact.action == "forget":
+            named_thing = speech.to_forget(f"forget {content}") or ""
+            return source.but(kind="forget", text=named_thing) if asks_to_forget or not is_english(quote) else None
+        return source.but(kind="fact", text=content, topic=fact.topic, reworded=True)
+
+    def _supports(self, source: str, text: str) -> bool:
+        said, claimed = set(terms(source)), set(terms(text)) - {"user"}
+        if not claimed or "\x00" in text:
+            return False
+        if 2 * len(said & claimed) >= len(claimed):
+            return True
+        one, other = self._local.embedder.embed([source, text])
+        return float(one @ other) >= (0.35 if said & claimed else _ALIKE)
+
+    def judge(self, claim: Claim, candidates: Sequence[Candidate]) -> dict[str, Verdict]:
+        local = self._local.judge(claim, candidates)
+        verdicts: dict[str, Verdict] = {key: verdict for key, verdict in local.items() if verdict is Verdict.SAME}
+        others = [candidate for candidate in candidates if candidate.statement.id not in verdicts]
+        if not others or (verdicts and not claim.explicit):
+            return verdicts
+        data = {
+            "new": claim.text[:_SHOWN_CHARS],
+            "occasion": claim.occasion,
+            "memories": [
+                {"memory": at, "text": c.statement.content[:_SHOWN_CHARS], "occasion": c.statement.occasion}
+                for at, c in enumerate(others)
+            ],
+        }
+        answers = self._ask("judge", prompts.JUDGE, data, prompts.Verdicts).verdicts
+        if any(not 0 <= answer.memory < len(others) for answer in answers):
+            raise ModelError("The model referred to a memory that it was not shown.")
+        odds = {statement.id: chance for chance, statement in self._local.odds(claim, others)}
+        for answer in answers:
+            candidate = others[answer.memory]
+            if verdict := self._weigh(claim, candidate, answer, odds.get(candidate.statement.id, 0)):
+                verdicts[candidate.statement.id] = verdict
+        # What the local model is sure of and the LLM missed is put to the user.
+        missed = (key for key, verdict in local.items() if verdict is Verdict.REPLACED and key not in verdicts)
+        return verdicts | dict.fromkeys(missed, Verdict.DOUBTFUL)
+
+    def _weigh(self, claim: Claim, candidate: Candidate, answer: prompts.Judgement, odds: float) -> Verdict | None:
+        old = candidate.statement
+        alike = float(candidate.vectors.content @ claim.vectors.content) >= _ALIKE
+        if answer.verdict == "replaced":
+            english = is_english(claim.text)
+            needed = _CORROBORATED_CHANGE if claim.explicit or "change" in read(claim.text).cues else _CORROBORATED
+            backed = odds >= needed and covers(claim.text, old.content) if english else alike
+            return Verdict.REPLACED if backed else Verdict.DOUBTFUL
+        new, held = read(claim.text), read(old.content)
+        agrees = alike and new.negated == held.negated and not claim.explicit
+        if answer.verdict == "same" and agrees and new.values == held.values and odds < 0.5:
+            return Verdict.SAME
+        merged = answer.merged or ""
+        faithful = read(merged).terms == new.terms | held.terms and "\x00" not in merged
+        if answer.verdict == "extended" and agrees and faithful and not (old.pinned or old.by_person):
+            self.rewrites[claim.text, old.id] = merged
+            return Verdict.SAME
+        return Verdict.DOUBTFUL if answer.verdict == "unsure" else None
+
+    def combine(self, pieces: Sequence[tuple[str, str]], topic: Topic) -> str | None:
+        """One text from (label, text) pieces, or None if the model's strays from them."""
+        share = max(200, self._chunk_chars // len(pieces))
+        data = {"topic": topic.description, "pieces": [{"kind": kind, "text": text[:share]} for kind, text in pieces]}
+        text = self._ask("combine", prompts.COMBINE, data, prompts.Sentence).text.strip()
+        return text if self._supports(" ".join(text for _, text in pieces), text) else None
+
+    def infer(self, before: str, after: str) -> str | None:
+        half = self._chunk_chars // 2
+        text = self._ask(
+            "infer", prompts.INFER, {"before": before[:half], "after": after[:half]}, prompts.Sentence
+        ).text
+        return text.replace("\x00", "").strip()[:_CONTEXT_CHARS] or None
+
+
+def _parse(text: str, shape: type[M]) -> M:
+    """The first JSON object that fits, wherever it stands in the prose."""
+    start = text.find("{")
+    for _ in range(20):
+        if start < 0:
+            break
+        try:
+            return shape.model_validate_json(json.dumps(json.JSONDecoder().raw_decode(text, start)[0]))
+        except (ValueError, RecursionError):
+            start = text.find("{", start + 1)
+    raise ModelError("The model's answer was not the JSON that it was asked for.")
+
+
+def _halves(chunk: Sequence[Item]) -> list[Sequence[Item]]:
+    if len(chunk) > 1:
+        return [chunk[: len(chunk) // 2], chunk[len(chunk) // 2 :]]
+    parts = sentences(chunk[0].text)
+    sides = (parts[: len(parts) // 2], parts[len(parts) // 2 :])
+    return [[chunk[0].but(text=" ".join(side))] for side in sides] if len(parts) > 1 else []
+
+
+def _keeps_script(quote: str, content: str) -> bool:
+    """False when words in another script have been translated or transliterated away."""
+    foreign = {character for character in quote if character.isalpha() and character > "\u024f"}
+    return not foreign or not foreign.isdisjoint(content)

@@ -1,0 +1,298 @@
+"""What the grammar of an English statement shows: what it affirms, what it denies and whom it is about.
+
+The word lists are closed classes of English. Cues that would need an open list are learned instead.
+"""
+
+import re
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import lru_cache
+from itertools import takewhile
+
+from duly.core.records import Statement
+from duly.language.words import STOP_WORDS, fold, stem, terms, text_key, vocabulary, words
+
+SELF = vocabulary("i me my mine myself we us our ours user")
+THIRD_PERSON = vocabulary("he she him his her hers they them their theirs it its")
+NEGATORS = vocabulary("not no never nor neither none without")
+FILLERS = vocabulary("""
+    actually really please pls thanks sorry oh ok okay well yeah yes nope nah ugh hmm wow honestly quite
+    absolutely definitely totally completely simply still already anymore longer lately recently instead rather
+""")
+PEOPLE = vocabulary("""
+    wife husband partner boyfriend girlfriend spouse fiance fiancee son daughter kid kids child children baby twins
+    mum mom mother dad father parent parents brother sister sibling aunt uncle cousin niece nephew grandma grandpa
+    grandmother grandfather grandson granddaughter friend friends neighbour neighbor roommate flatmate housemate
+    colleague coworker boss manager client guests dog cat
+""")
+LIKING = vocabulary("like love enjoy adore prefer fan keen fond favourite favorite want")
+DISLIKING = vocabulary("dislike hate detest loathe despise avoid aversion averse")
+# Verbs that tie a person to a value and say little themselves.
+LIGHT = LIKING | DISLIKING | vocabulary("use take get got go make need keep give put stand bear usually always")
+# Relations that hold for many values at once: another value adds, and does not replace.
+MANY = vocabulary("""
+    like likes love loves enjoy enjoys hate hates dislike dislikes have has own owns play plays speak speaks know knows
+    allergic visited watched read reads eat eats collect collects grow grows interested can was were had did into
+""")
+_FOREIGN = vocabulary("""
+    ich und nicht ist mein meine ein eine der das bin wir je le les est pas une suis nous mon ne el los las que
+    mi soy yo una por para gusta não eu meu minha em uma sono io che mio della ik het een mijn niet jag och inte
+    nie jest się ve bir ben saya tidak
+""")
+_VALUE_KINDS = {
+    "weekday": re.compile(r"(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(days?)?|week(end|day)s?"),
+    "month": re.compile(r"january|february|march|april|may|june|july|august|september|october|november|december"),
+    "number": re.compile(
+        r".*\d.*|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|"
+        r"(twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|once|twice|"
+        r"first|second|third|(four|fif|six|seven|eigh|nin|ten)th"
+    ),
+}
+
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?…])(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St|vs|Jr)\.)(?<!\bMrs\.)(?<!\b(?:e\.g|i\.e|a\.m|p\.m)\.)\s+"
+    r"|(?<=[.!?][\"”’'])\s+|(?<=[。！？])|\n+"
+)
+_CLAUSE_END = re.compile(r"[.!?,;:]+(?:\s|$)|\s[-–—]+\s|—|\b(?:but|because|so|though|although|and (?=i\b|now\b))")
+_CONJUNCT = re.compile(r"[.!;,]\s|\n|\s(?:and|but|plus|as well as|&)\s")
+# What follows one of these is denied, up to the next word that turns to the new value.
+_DENIES = re.compile(
+    r"\b(?:not|no|never|hate\w*|dislik\w+|without|instead of|rather than|used to|too|from|off|out of|"
+    r"stop\w*|quit\w*|left|sold|"
+    r"cancel\w*|drop\w*|ditch\w*|g[ai]ven? up|got rid|done with|forget|scrap\w*|replac\w*|swap\w*|traded)\b"
+)
+_LIMITING = vocabulary("for on in at with during when whenever while if unless after before except")
+_AUXILIARIES = vocabulary("is are was were has have had does do will can should")
+_NO_FRAME = FILLERS | vocabulary("a an the i my we our user am is are now")
+_TURNS = vocabulary("to for now nowadays lately with")
+_OVER = re.compile(
+    r"\b(?:is|are|was|were|has|have|got|been) (?:\w+ )?(?:off|over|gone|done|cancel\w*|closed|finished)$"
+)
+CUES = {
+    "change": re.compile(
+        r"\b(?:now|nowadays|anymore|any more|no longer|these days|since|as of|used to|chang\w+|switch\w+|moved?|"
+        r"instead|stopped|quit|g[ai]ven? up|from now|again)\b"
+    ),
+    "addition": re.compile(
+        r"\b(?:also|as well|another|either|in addition|plus|besides|both|on top|too$|too (?:i|and))\b"
+    ),
+    "exception": re.compile(
+        r"\b(?:when|whenever|while|if|unless|except|exception|otherwise|during|only|just|sometimes)\b"
+    ),
+    "rejection": re.compile(r"^(?:no|nope|nah|wrong|incorrect|not|actually|that is (?:wrong|not)|too)\b"),
+    "past": re.compile(
+        r"\b(?:was|were|had|did|ago|once|last (?:year|month|week)|in (?:19|20)\d\d|as a (?:child|kid))\b"
+    ),
+    "single": re.compile(
+        r"\b(?:favou?rite|only|default|main|usual|current|currently|\w{3,}est|max|always|all|every)\b"
+    ),
+    "circumstance": re.compile(r"^(?:for|on|in|at|with|during|when|whenever|while|if|after|before)\b"),
+}
+
+
+_ATTRIBUTES = {
+    name: re.compile(rf"\b(?:{verbs}) (?P<value>.+)")
+    for name, verbs in {
+        "home": "(?:lives?|living|based|resides?|settled) in|(?:moved|relocated)(?: from \\w+(?: \\w+)?)? to",
+        "employer": "(?:works?|working|employed|job) (?:at|for|by)",
+        "name": "name is|call me|go by",
+        "language": "(?:reply|respond|answer|replies|responses|answers)(?: to me| only)? in",
+    }.items()
+}
+_LONG_AGO = re.compile(r"\b(?:(?:19|20)\d\d|years ago|when|as a|used to|will|would|might|if|also|too)\b")
+_OBJECTION = re.compile(r"^(?:(?:no|nope|nah|wrong|actually|sorry|that is (?:wrong|not it|not right)) )+")
+_CHOOSING = re.compile(
+    r"(?:i (?:(?:really|actually|now) )?(?:want(?:ed)?|prefer|need(?:ed)?|meant|"
+    r"would (?:like|prefer|rather(?: have)?))|"
+    r"(?:please )?(?:(?:bring|give|get) me|(?:put|place) (?:it|them))|it should (?:be|go)) "
+)
+_VERBAL = SELF | _AUXILIARIES | LIGHT | vocabulary("am be you add remove include avoid write answer reply stop")
+
+
+@dataclass(frozen=True)
+class Reading:
+    words: tuple[str, ...]
+    surface: dict[str, str]  # Each content stem, and a word that it came from.
+    affirmed: frozenset[str]
+    denied: frozenset[str]
+    people: frozenset[str]
+    values: dict[str, frozenset[str]]
+    cues: frozenset[str]
+    liking: int  # 1, -1 or 0: the last stance that it takes.
+    negated: bool
+    limits: frozenset[str]  # The terms of phrases such as "at weekends" or "if it rains".
+    subject: frozenset[str]  # The terms before the first verb, where that can be told.
+
+    @property
+    def terms(self) -> frozenset[str]:
+        return self.affirmed | self.denied
+
+
+def sentences(text: str) -> list[str]:
+    return [part.strip() for part in _SENTENCE_END.split(text) if part.strip()]
+
+
+def is_content(word: str) -> bool:
+    return word not in STOP_WORDS and word not in FILLERS and word not in NEGATORS and word != "user"
+
+
+@lru_cache(2048)
+def read(text: str, speaker: str = "") -> Reading:
+    """`speaker` is a name that stands for the user."""
+    affirmed: set[str] = set()
+    denied: set[str] = set()
+    liking = 0
+    limits: set[str] = set()
+    every: list[str] = []
+    for clause in _CLAUSE_END.split(fold(text)):
+        found = ["user" if word == speaker else word for word in words(clause)]
+        every += found
+        for word, is_denied in _scopes(found):
+            if is_content(word):
+                (denied if is_denied else affirmed).add(stem(word))
+        liking = _stance(found) or liking
+        limits.update(_limits(found))
+    line = " ".join(every)
+    return Reading(
+        words=tuple(every),
+        surface={stem(word): word for word in every if is_content(word)},
+        affirmed=frozenset(affirmed),
+        denied=frozenset(denied),
+        people=frozenset(stem(word) for word in every if word in PEOPLE),
+        values={kind: frozenset(filter(pattern.fullmatch, every)) for kind, pattern in _VALUE_KINDS.items()},
+        cues=frozenset(name for name, pattern in CUES.items() if pattern.search(line)),
+        liking=liking,
+        negated=not NEGATORS.isdisjoint(every[1:] if every[:1] == ["no"] else every),
+        limits=frozenset(limits),
+        subject=frozenset(stem(word) for word in _subject(every) if is_content(word)),
+    )
+
+
+def _limits(clause: list[str]) -> list[str]:
+    start = next((at for at, word in enumerate(clause) if word in _LIMITING), len(clause))
+    phrase = takewhile(lambda word: word not in ("i", "we", "it", "is"), clause[start + 2 :])
+    return [stem(word) for word in (*clause[start + 1 : start + 2], *phrase) if is_content(word)]
+
+
+def _subject(found: list[str]) -> list[str]:
+    for at, word in enumerate(found[:7]):
+        if word in ("i", "we"):
+            return []
+        if word in _AUXILIARIES or (at and word.endswith("s") and is_content(word)) or word in LIGHT:
+            return found[:at]
+    return []
+
+
+def substitution(old: Reading, new: Reading) -> tuple[list[str], list[str], list[str]] | None:
+    """If one statement is the other with one stretch replaced: what they share, and the two stretches."""
+    before, after = (
+        [word for word in reading.words[reading.words[:1] == ("no",) :] if word not in _NO_FRAME]
+        for reading in (old, new)
+    )
+    matcher = SequenceMatcher(None, list(map(stem, before)), list(map(stem, after)), autojunk=False)
+    changed = [operation for operation in matcher.get_opcodes() if operation[0] != "equal"]
+    if len(changed) != 1 or changed[0][0] != "replace":
+        return None
+    _, start, end, new_start, new_end = changed[0]
+    frame = [*before[:start], "_", *before[end:]]
+    return (frame, before[start:end], after[new_start:new_end]) if len(frame) > 1 else None
+
+
+def _scopes(clause: list[str]) -> list[tuple[str, bool]]:
+    line = " ".join(clause)
+    if _OVER.search(line):
+        return [(word, True) for word in clause]
+    cue_ends = {line.count(" ", 0, match.end()) for match in _DENIES.finditer(line)}
+    out, denying, seen = [], False, False
+    for at, word in enumerate(clause):
+        out.append((word, denying))
+        if at in cue_ends:
+            denying, seen = True, False
+        elif denying and seen and word in _TURNS and ("from" in clause[:at] or "not" not in clause[:at]):
+            denying = "used" in clause[:at] and word not in ("now", "nowadays", "lately")
+        seen = seen or (at not in cue_ends and is_content(word))
+    return out
+
+
+def _stance(clause: list[str]) -> int:
+    stems = {stem(word) for word in clause}
+    sign = -1 if stems & _DISLIKING else 1 if stems & _LIKING else 0
+    if not NEGATORS.isdisjoint(clause):
+        return -1 if {"stand", "bear", "into"} & set(clause) else -sign
+    return sign
+
+
+_LIKING, _DISLIKING = (frozenset(map(stem, group)) for group in (LIKING, DISLIKING))
+
+
+def attribute(text: str) -> tuple[str, str, frozenset[str]] | None:
+    """For the few things of which a person has one: (which, whose, the terms of its value)."""
+    line = " ".join(word for word in words(text) if word not in FILLERS and word not in ("now", "just"))
+    for name, pattern in _ATTRIBUTES.items():
+        if found := pattern.search(line):
+            before = read(line[: found.start()])
+            value = frozenset(stem(word) for word in takewhile(is_content, found["value"].split()))
+            whose = " ".join(sorted(before.terms | (THIRD_PERSON & set(before.words))))
+            historic = before.negated or _LONG_AGO.search(line)
+            return (name, whose, value) if value and not historic else None
+    return None
+
+
+def choice(text: str) -> str | None:
+    """What a reply such as "No, herbal tea" or "I wanted the blue one" picks. It holds for its occasion only."""
+    line = _OBJECTION.sub("", " ".join(words(text)))
+    if found := _CHOOSING.match(line):
+        value = re.split(r" (?:not|instead|rather)\b", line[found.end() :])[0]
+    elif len(line.split()) <= 5 and _VERBAL.isdisjoint(line.split()):
+        value = line
+    else:
+        return None
+    said = read(value)
+    return value if 0 < len(said.terms) <= 5 and not said.negated and not {"addition", "single"} & said.cues else None
+
+
+def is_english(text: str) -> bool:
+    found = words(text)
+    foreign = sum(word in _FOREIGN or not word.isascii() for word in found)
+    return foreign <= sum(word in STOP_WORDS for word in found) and (not foreign or 3 * foreign < len(found))
+
+
+def facts_within(text: str) -> list[frozenset[str]]:
+    """The terms of each thing that a statement joins, leaving out what only elaborates or is past."""
+    found = []
+    for at, part in enumerate(_CONJUNCT.split(fold(text))):
+        said = words(part)
+        elaborates = at > 0 and not THIRD_PERSON.isdisjoint(said)
+        if not elaborates and "used to" not in part and (stems := read(part).terms):
+            found.append(stems)
+    return found
+
+
+_NO_MATTER = vocabulary("a an the i my user am is are be do does please pls actually really")
+_NAGGING = re.compile(
+    r"^(?:(?:no|nope|again|ugh|remember|seriously|(?:as |like )?i(?: have|'ve)? (?:already |just )?(?:said|told you)"
+    r"(?: already| before)?)\b[\s,.:;!-]+(?<![a-z] )|(?:i (?:already )?(?:said|told you)) (?:to |that )?)+"
+)
+
+
+def gist(text: str, speaker: str = "") -> tuple[str, ...]:
+    """Equal for "I'm a vegetarian" and "The user is vegetarian.", but not if order, tense or person differ."""
+    plain = _NAGGING.sub("", fold(text)) or fold(text)
+    kept = (word for word in words(plain) if word not in _NO_MATTER and word != speaker)
+    signs = re.findall(r"(?<![\w-])-(?=\d)|[$€£¥%<>=]", plain)
+    return (*("have" if word == "has" else word.removesuffix("s") for word in kept), *signs) or (text_key(text),)
+
+
+def same_fact(one: Statement, other: Statement) -> bool:
+    """Whether two statements of one user are copies, of which one may be a line of the profile."""
+    if one.occasion and other.occasion and one.occasion != other.occasion:
+        return False
+    speaker = fold(one.user_id)
+    if gist(one.content, speaker) == gist(other.content, speaker):
+        return True
+    line, prose = (one, other) if one.parent_id and one.slot else (other, one)
+    if not (line.parent_id and line.slot) or prose.slot:
+        return False
+    value, said = line.content.partition(":")[2], read(prose.content, speaker)
+    own = not (said.negated or said.people or "past" in said.cues)
+    return gist(value) == gist(prose.content, speaker) or (own and set(terms(line.content)) == said.terms)

@@ -11,7 +11,7 @@ from duly.core.errors import (
     UnavailableError,
     ValidationError,
 )
-from duly.core.results import Change, Memory, Outcome, Receipt, Version
+from duly.core.results import Change, Memory, Outcome, Receipt, Run, Version
 
 __version__ = "0.1.0"
 
@@ -27,6 +27,7 @@ __all__ = [
     "Outcome",
     "RateLimitError",
     "Receipt",
+    "Run",
     "UnavailableError",
     "ValidationError",
     "Version",

@@ -5,7 +5,8 @@ import sys
 import typer
 
 from duly import __version__
-from duly.cli import keys, loop, memories, operations
+from duly.cli import keys, loop, memories, operations, transfer
+from duly.cli.render import clean
 from duly.core.errors import DulyError
 
 app = typer.Typer(
@@ -14,7 +15,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (loop.app, memories.app, operations.app):
+for commands in (loop.app, memories.app, transfer.app, operations.app):
     app.add_typer(commands)
 app.add_typer(keys.app, name="keys")
 
@@ -36,4 +37,8 @@ def main() -> None:
     try:
         app(prog_name="duly")
     except DulyError as error:
-        sys.exit(f"duly: {error.detail}")
+        sys.exit(clean(f"duly: {error.detail}"))
+    except OSError as error:
+        sys.exit(f"duly: {error.filename or 'error'}: {error.strerror}.")
+    except UnicodeDecodeError:
+        sys.exit("duly: A file is not UTF-8 text; save it as UTF-8.")

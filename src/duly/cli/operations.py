@@ -1,5 +1,7 @@
 """Commands for whoever runs the store. They import the engine only when they run."""
 
+import signal
+import threading
 from contextlib import closing
 from typing import Annotated
 
@@ -40,3 +42,19 @@ def reindex(
         with render.progress("Embedding") as advance:
             done = reindex.reindex(runtime, advance)
         render.say(f"Embedded {done:,} statements with {runtime.embedder.name}. Start Duly with that embedder.")
+
+
+@app.command()
+def worker(store: o.Store = None, project: o.Project = None, config: o.Config = None) -> None:
+    """Work on the runs of every project, with no server."""
+    from duly.pipeline.worker import Worker
+    from duly.services.startup import start
+
+    settings = load_settings(store=store, project=project, config=config)
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    runtime, _ = start(settings.model_copy(update={"workers": settings.workers or 1}))
+    with closing(runtime), Worker(runtime):
+        print("The worker is running.", flush=True)
+        stop.wait()

@@ -1,11 +1,17 @@
 """Options that many commands share."""
 
-from typing import Annotated, Any
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from duly import Duly
-from duly.core.errors import ValidationError
+from duly.core.errors import NotFoundError, ValidationError
+from duly.core.settings import load_settings
+
+if TYPE_CHECKING:
+    from duly.services.call import Call
 
 Store = Annotated[
     str | None,
@@ -30,10 +36,25 @@ Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 
 
 def client(store: str | None, project: str | None, api_key: str | None = None, **settings: Any) -> Duly:
-    return Duly(store, project=project, api_key=api_key, **settings)
+    return Duly(store, project=project, api_key=api_key, workers=0, **settings)
 
 
 def pairs(values: list[str] | None) -> dict[str, str] | None:
     if bad := [value for value in values or () if "=" not in value]:
         raise ValidationError(f'"{bad[0]}" must have the form KEY=VALUE.')
     return dict(value.split("=", 1) for value in values) if values else None
+
+
+@contextmanager
+def existing(store: str | None, project: str | None) -> Iterator["Call"]:
+    """The admin of a project that must already exist: a mistyped path should not make an empty store."""
+    from duly.services.call import Call
+    from duly.services.startup import start
+    from duly.store.opening import has_project
+
+    settings = load_settings(store=store, project=project)
+    if not has_project(settings.store, settings.project, settings.timeout):
+        raise NotFoundError(f'That store does not exist, or has no project "{settings.project}".')
+    runtime, admin = start(settings)
+    with closing(runtime):
+        yield Call(runtime, admin)

@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from duly.client.admin import Audit, Groups, Keys
 from duly.client.memories import Memories
-from duly.client.records import Outcomes, Receipts
+from duly.client.records import Outcomes, Receipts, Runs
 from duly.client.synchronous import Duly
 
 P = ParamSpec("P")
@@ -31,6 +31,8 @@ def _threaded(
 
 
 class AsyncMemories(_Twin):
+    add = _threaded(Memories.add)
+    export = _threaded(Memories.export)
     search = _threaded(Memories.search)
     list = _threaded(Memories.list)
     get = _threaded(Memories.get)
@@ -53,6 +55,13 @@ class AsyncOutcomes(_Twin):
     get = _threaded(Outcomes.get)
     list = _threaded(Outcomes.list)
     feedback = _threaded(Outcomes.feedback)
+
+
+class AsyncRuns(_Twin):
+    get = _threaded(Runs.get)
+    list = _threaded(Runs.list)
+    wait = _threaded(Runs.wait)
+    retry = _threaded(Runs.retry)
 
 
 class AsyncGroups(_Twin):
@@ -88,6 +97,7 @@ class AsyncDuly(_Twin):
         self.memories = AsyncMemories(sync.memories)
         self.receipts = AsyncReceipts(sync.receipts)
         self.outcomes = AsyncOutcomes(sync.outcomes)
+        self.runs = AsyncRuns(sync.runs)
         self.groups = AsyncGroups(sync.groups)
         self.keys = AsyncKeys(sync.keys)
         self.audit = AsyncAudit(sync.audit)

@@ -9,14 +9,13 @@ import pydantic
 
 from duly.client.transport import A
 from duly.core.errors import DulyError, UnavailableError, ValidationError, from_status
-from duly.core.inputs import parse, plain
+from duly.core.inputs import ANY_DEPTH, parse, plain
 from duly.core.records import new_id
 from duly.core.routes import Route
 from duly.core.settings import Settings
 
 _PAUSES = (0.1, 0.5)
 _PASSING = (502, 503, 504)
-_ANY_DEPTH = 200  # The server applies its own limits.
 
 
 class Http:
@@ -35,7 +34,7 @@ class Http:
     def send(self, route: Route[A], data: dict[str, Any]) -> A:
         if self._http.is_closed:
             raise UnavailableError("This client has been closed.")
-        data = plain(data, _ANY_DEPTH)
+        data = plain(data, ANY_DEPTH)
         path = route.path
         if route.path_fields:
             parse(route.request, data)

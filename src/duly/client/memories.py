@@ -7,6 +7,7 @@ from duly.client.transport import Namespace
 from duly.core import results as r
 from duly.core import routes
 from duly.core.errors import ValidationError
+from duly.core.inputs import ANY_DEPTH, plain
 
 Topics = Sequence[Any]
 """Topic names, or `{"name": ..., "properties": {...}}`, or the Engram SDK's `Topic`."""
@@ -14,7 +15,45 @@ Topics = Sequence[Any]
 _ALL: Any = ...
 
 
+def _envelope(given: Any) -> Any:
+    """Engram's `input` object, from any of the forms that its SDK takes."""
+    if isinstance(given, str):
+        return {"string": {"content": [given]}}
+    data = plain(given, ANY_DEPTH)
+    if isinstance(data, list):
+        if data and all(isinstance(item, str) for item in data):
+            return {"string": {"content": data}}
+        extracted = data and all(isinstance(item, dict) and "topic" in item and "role" not in item for item in data)
+        return {"pre_extracted": {"items": data}} if extracted else {"conversation": {"messages": data}}
+    for field, kind in (("messages", "conversation"), ("items", "pre_extracted"), ("content", "string")):
+        if isinstance(data, dict) and field in data:
+            return {kind: data}
+    return data
+
+
 class Memories(Namespace):
+    def add(
+        self,
+        input_data: Any,
+        *,
+        user_id: str | None = None,
+        group: str | None = None,
+        properties: Mapping[str, str] | None = None,
+        trace_id: str | None = None,
+        provenance: Mapping[str, str] | None = None,
+        idempotency_key: str | None = None,
+    ) -> r.Run:
+        """Queue text for extraction, and return its run at once.
+
+        It takes a string, a list of strings, of chat messages or of `{"content", "topic"}` items, or one of the
+        Engram SDK's input objects.
+        """
+        return self._send(routes.ADD, locals(), input=_envelope(input_data), input_data=None)
+
+    def export(self, user_id: str | None = None) -> r.Export:
+        """One user's memories in every group and of every status, with their history."""
+        return self._send(routes.EXPORT_USER, locals())
+
     def search(
         self,
         query: str,

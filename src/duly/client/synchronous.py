@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from duly.client.admin import Audit, Groups, Keys
 from duly.client.memories import Memories, Topics
-from duly.client.records import Outcomes, Receipts
+from duly.client.records import Outcomes, Receipts, Runs
 from duly.client.transport import Namespace, connect
 from duly.core import results as r
 from duly.core import routes
@@ -34,6 +34,7 @@ class Duly(Namespace):
         self.memories = Memories(transport)
         self.receipts = Receipts(transport)
         self.outcomes = Outcomes(transport)
+        self.runs = Runs(transport)
         self.groups = Groups(transport)
         self.keys = Keys(transport)
         self.audit = Audit(transport)

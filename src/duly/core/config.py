@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
@@ -27,11 +27,19 @@ class Topic(Section):
     gated: bool = False
     protected: bool = False
     strict: bool = False
+    extract: bool = True
+    optional: bool = False
+    summary: bool = False
+    transient: bool = False
+    speakers: list[Literal["user", "assistant", "tool_call"]] = ["user"]
+    max_parts: int = Field(12, ge=2, le=1000)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.gated and (self.user_scoped or self.bounded or self.protected):
             raise ValueError("a gated topic needs user_scoped = false and cannot be bounded or protected")
+        if self.summary and not self.bounded:
+            raise ValueError("a summary topic must be bounded")
         return self
 
     @property
@@ -54,14 +62,57 @@ class Chip(Section):
     question: str = "What should have been different?"
 
 
+class Extract(Section):
+    type: Literal["extract"]
+
+
+class Transform(Section):
+    type: Literal["transform"]
+    into: Name | None = None
+    requires: Name | None = None
+
+
+class Buffer(Section):
+    type: Literal["buffer"]
+    count: int | None = Field(None, ge=1)
+    seconds_since_first: float = Field(3600, gt=0, le=30 * 86400)
+    seconds_since_last: float | None = Field(None, gt=0, le=30 * 86400)
+    topic: Name | None = None
+    by_trace: bool = False
+
+
+class Commit(Section):
+    type: Literal["commit"]
+
+
+Step = Annotated[Extract | Transform | Buffer | Commit, Field(discriminator="type")]
+
+
 class Group(Section):
     topics: dict[Name, Topic] = Field(min_length=1)
     chips: dict[Name, Chip] = {}
+    pipeline: list[Step] = [Extract(type="extract"), Transform(type="transform"), Commit(type="commit")]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.pipeline or self.pipeline[-1].type != "commit":
+            raise ValueError("a pipeline must end with a commit step")
+        named = {getattr(step, key, None) for step in self.pipeline for key in ("into", "requires", "topic")}
+        if unknown := [name for name in named if name and name not in self.topics]:
+            raise ValueError(f'the pipeline names the topic "{unknown[0]}", which the group lacks')
+        return self
 
     def topic(self, name: str) -> Topic:
         if name not in self.topics:
             raise ValidationError(f'topic "{name}" not found; this group has {", ".join(self.topics)}.')
         return self.topics[name]
+
+    def default_topic(self, user_id: str, properties: Mapping[str, str]) -> str:
+        """The first open topic that a write's scope fills, preferring one for the user's own facts."""
+        topics = self.writable(user_id, properties) or {name: t for name, t in self.topics.items() if t.open}
+        if not (names := [name for name, topic in topics.items() if not topic.transient]):
+            raise ValidationError("This group has no topic for ordinary writes; name a topic.")
+        return min(names, key=lambda name: (not topics[name].user_scoped, topics[name].bounded, topics[name].always))
 
     def writable(self, user_id: str, properties: Mapping[str, str]) -> dict[str, Topic]:
         """The open topics whose scope a write with these values fills."""
@@ -91,6 +142,14 @@ def read_config(text: str, defaults: Mapping[str, Any]) -> Config:
         data = plain(tomllib.loads(text), max_depth=16)
     except tomllib.TOMLDecodeError as error:
         raise ValidationError(f"It is not valid TOML: {error}.") from None
+    for group in data["groups"].values() if isinstance(data.get("groups"), dict) else ():
+        if (
+            isinstance(group, dict)
+            and group.pop("standard_topics", False)
+            and isinstance(group.get("topics", {}), dict)
+        ):
+            own = group.get("topics", {})
+            group["topics"] = {**own, **defaults["groups"]["default"]["topics"], **own}
     given = parse(Config, data)
     base = parse(Config, defaults)
     return given.model_copy(update={"groups": {**base.groups, **given.groups}, "chips": given.chips or base.chips})

@@ -14,6 +14,8 @@ from duly.core.errors import ValidationError
 
 M = TypeVar("M", bound=pydantic.BaseModel)
 
+ANY_DEPTH = 200  # For a client, which leaves the limits to whoever holds the store.
+
 # PostgreSQL cannot store NUL, and UTF-8 cannot hold half of a surrogate pair.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 

@@ -23,6 +23,7 @@ class Plan:
     also_locks: set[str] = field(default_factory=set)
     purges: bool = False  # Whether rows are removed, which makes every cache of these owners reload.
     statements: dict[str, Statement] = field(default_factory=dict)
+    removed: list[Statement] = field(default_factory=list)  # As they read while they were active.
     vectors: dict[str, Vectors] = field(default_factory=dict)
     records: list[Row] = field(default_factory=list)
     edits: list[Edit] = field(default_factory=list)
@@ -58,6 +59,8 @@ class Plan:
     def change(self, statement: Statement, action: str, **values: Any) -> Statement:
         old = self.current(statement)
         new = replace(old, **values, version=old.version + 1, updated_at=self.time, by_person=self.by_person)
+        if old.status == "active" and (new.status, new.content) != (old.status, old.content):
+            self.removed.append(old)
         return self._version(new, action, before=old.version)
 
     def link(self, old: Statement, successor: Statement, action: str = "superseded") -> None:

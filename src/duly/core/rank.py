@@ -6,7 +6,7 @@ import numpy as np
 
 from duly.core.records import Vector
 
-K1, B = 1.2, 0.75
+K1, B = 1.2, 0.25  # Memories are short, so length says little.
 DEFAULT_ALPHA = 0.5
 NEUTRAL_CONFIDENCE = 0.8
 DEMOTE_AT, ASK_AT = 2, 3

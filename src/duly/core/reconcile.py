@@ -27,6 +27,7 @@ class Claim:
     query_vector: Vector | None = None
     output: str | None = None
     said_at: datetime = field(default_factory=now)
+    about: str | None = None  # What the speaker said to change, as in "change my desk to ...".
 
 
 @dataclass(frozen=True)
@@ -39,24 +40,20 @@ class Candidate:
 @dataclass
 class Resolution:
     same: Statement | None = None
-    newer: Statement | None = None  # A later statement that the claim contradicts, and so loses to.
     retire: list[Statement] = field(default_factory=list)
     offer: list[Statement] = field(default_factory=list)
 
 
-def resolve(claim: Claim, candidates: Sequence[Candidate], verdicts: Mapping[str, Verdict]) -> Resolution:
-    """Verdicts come likeliest first. Pinned statements are only ever offered, and older text loses."""
+def resolve(candidates: Sequence[Candidate], verdicts: Mapping[str, Verdict]) -> Resolution:
+    """Verdicts come likeliest first. A pinned statement is only ever offered."""
     known = {candidate.statement.id: candidate.statement for candidate in candidates}
     resolution = Resolution()
     for statement_id, verdict in verdicts.items():
         statement = known[statement_id]
         if verdict is Verdict.SAME:
             resolution.same = resolution.same or statement
-        elif not claim.explicit and statement.said_at > claim.said_at:
-            if verdict is Verdict.REPLACED:
-                resolution.newer = resolution.newer or statement
         elif verdict is Verdict.REPLACED and not statement.pinned:
             resolution.retire.append(statement)
         elif len(resolution.offer) < MAX_OFFERS:
             resolution.offer.append(statement)
-    return Resolution(newer=resolution.newer) if resolution.newer and not resolution.same else resolution
+    return resolution

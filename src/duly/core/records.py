@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired
 from uuid import UUID, uuid4, uuid5
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import TypedDict
 
 Vector = NDArray[np.float32]
 Actor = Literal["user", "agent", "reviewer", "evaluator"]
@@ -37,6 +38,7 @@ class Project:
     id: str
     name: str
     ignore_case: bool
+    salt: str  # Keys the hashes in marks. It travels with an export, so that they still match.
     config: dict[str, Any]
     revision: int
     created_at: datetime
@@ -86,6 +88,9 @@ class Statement(Row):
     evidence: int = 1
     provenance: dict[str, str] = field(default_factory=dict)
     source: dict[str, str] = field(default_factory=dict)
+    contributor: str | None = None  # The user whose words a shared statement holds.
+    origins: list[str] = field(default_factory=list)  # The marks of the messages that it came from.
+    reworded: bool = False  # Whether a model wrote it, so that its words need not be its sources'.
     by_person: bool = True  # Whether a direct write, and no pipeline, made the last change.
     version: int = 1
     revision: int = 0
@@ -229,3 +234,30 @@ class KeyRecord(Row):
     digest: str
     hint: str
     expires_at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunRecord(Row):
+    """Of a user's running runs in a group, only the oldest has a `due_at`, which keeps them in order.
+    Claiming a run moves `due_at` to the end of a lease."""
+
+    group: str
+    input_type: str
+    steps: list[dict[str, Any]]
+    items: list[dict[str, Any]]  # All of a run's text. It is emptied when the run completes.
+    properties: dict[str, str] = field(default_factory=dict)
+    provenance: dict[str, str] = field(default_factory=dict)
+    status: str = "running"
+    step: int = 0
+    due_at: datetime | None = None
+    attempt: int = 0  # Grows with every claim, and fences off a worker that has lost its lease.
+    tries: int = 0
+    buffer: str | None = None
+    merged_into: str | None = None
+    skipped: list[dict[str, Any]] = field(default_factory=list)
+    outcome_ids: list[str] = field(default_factory=list)
+    usage: dict[str, int] = field(default_factory=dict)
+    error: str | None = None
+    trace_id: str | None = None
+    traceparent: str | None = None
+    updated_at: datetime = field(default_factory=now)

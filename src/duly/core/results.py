@@ -153,6 +153,65 @@ class Feedback(BaseModel):
     created_at: datetime
 
 
+class Operation(BaseModel):
+    memory_id: str
+    committed_at: datetime
+
+
+class Operations(BaseModel):
+    """What a run committed. A superseded memory counts as deleted."""
+
+    created: list[Operation] = []
+    updated: list[Operation] = []
+    deleted: list[Operation] = []
+
+
+class Skipped(BaseModel):
+    """A part of a run's input that made no memory. `index` counts its messages, strings or items from 0."""
+
+    index: int | None = None
+    reason: str
+    memory_id: str | None = Field(None, description="The memory that is the reason, if one is.")
+    content: str | None = Field(None, description="That memory's text.")
+
+
+class Usage(BaseModel):
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class Run(BaseModel):
+    """One durable pass through a group's pipeline: running, in_buffer, completed or failed."""
+
+    run_id: str
+    status: str
+    error: str | None
+    group: str
+    group_id: str
+    user_id: str | None
+    input_type: str
+    starting_step: int
+    attempts: int
+    committed_operations: Operations
+    outcome_ids: list[str]
+    skipped: list[Skipped]
+    usage: Usage
+    created_at: datetime
+    updated_at: datetime
+
+    @property
+    def id(self) -> str:
+        return self.run_id
+
+
+class Export(BaseModel):
+    """All of one user's memories, of any status, with their history."""
+
+    memories: list[Memory]
+    versions: list[Version]
+
+
 class AuditEntry(BaseModel):
     id: str
     action: str
@@ -275,3 +334,7 @@ class KeyList(Listing[Key]):
 
 class GroupList(Listing[GroupInfo]):
     groups: list[GroupInfo]
+
+
+class RunList(Listing[Run]):
+    runs: list[Run]

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel
 
 from duly.core import results as r
-from duly.core.requests import admin, base, loop, memories
+from duly.core.requests import admin, base, loop, memories, runs
 
 A = TypeVar("A", bound=BaseModel, covariant=True)
 
@@ -70,6 +70,11 @@ FEEDBACK = _route("POST /v1/feedback", loop.GiveFeedback, r.Outcome, USER, "Judg
 LIST_FEEDBACK = _route("GET /v1/feedback", loop.ListByReceipt, r.FeedbackList, USER, "List feedback")
 FORGET = _route("POST /v1/forget", memories.Forget, r.Outcome, USER, "Forget or erase memories")
 
+ADD = _route("POST /v1/memories", runs.Add, r.Run, APP, "Queue text for extraction", engram=True)
+LIST_RUNS = _route("GET /v1/runs", runs.ListRuns, r.RunList, APP, "List runs")
+GET_RUN = _route("GET /v1/runs/{id}", base.ById, r.Run, USER, "Get a run", engram=True)
+RETRY_RUN = _route("POST /v1/runs/{id}/retry", base.ById, r.Run, APP, "Retry a failed run")
+
 SEARCH = _route("POST /v1/memories/search", memories.Search, r.MemoryList, USER, "Search memories",
                 reads=True, engram=True)
 LIST_MEMORIES = _route("POST /v1/memories/list", memories.ListMemories, r.MemoryList, USER, "List memories",
@@ -93,7 +98,8 @@ GET_OUTCOME = _route("GET /v1/outcomes/{id}", base.ById, r.Outcome, USER, "Get a
 CONFIRM = _route("POST /v1/outcomes/{id}/confirm", loop.Confirm, r.Outcome, USER, "Settle conflicts")
 UNDO = _route("POST /v1/outcomes/{id}/undo", base.ById, r.Outcome, USER, "Undo an outcome")
 
-ERASE_USER = _route("DELETE /v1/users/{user_id}", admin.EraseUser, r.Erasure, USER, "Erase a user for good")
+EXPORT_USER = _route("GET /v1/export", base.ForUser, r.Export, USER, "Download one user's memories")
+ERASE_USER = _route("DELETE /v1/users/{user_id}", admin.OneUser, r.Erasure, USER, "Erase a user for good")
 LIST_GROUPS = _route("GET /v1/groups", base.Request, r.GroupList, USER, "List groups", engram=True)
 GET_GROUP = _route("GET /v1/groups/by-name", admin.GroupByName, r.GroupInfo, USER, "Get a group", engram=True)
 VERIFY = _route("GET /v1/auth/verify", base.Request, r.Empty, USER, "Check the credential", engram=True)

@@ -13,6 +13,7 @@ from starlette.requests import ClientDisconnect
 from duly.core.errors import DulyError
 from duly.server import openapi
 from duly.server.api import add_api, problem
+from duly.services.health import check
 from duly.services.runtime import Runtime
 
 STATIC = Path(__file__).with_name("static")
@@ -47,6 +48,10 @@ def create_app(runtime: Runtime) -> FastAPI:
     @app.get("/health")
     async def health() -> dict[str, str]:
         return {"status": "healthy", "service": "duly"}
+
+    @app.get("/ready")
+    def ready() -> Response:
+        return JSONResponse(check(runtime).model_dump())
 
     @app.get("/openapi.json")
     def specification() -> Response:

@@ -7,6 +7,7 @@ import uvicorn
 
 from duly.core.errors import UnavailableError
 from duly.core.settings import Settings
+from duly.pipeline.worker import Worker
 from duly.server.app import create_app
 from duly.services.keys import ensure_admin_key
 from duly.services.startup import start
@@ -33,7 +34,7 @@ def run(settings: Settings, host: str, port: int) -> None:
     with _listen(host, port) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         runtime, admin = start(settings)
-        with closing(runtime):
+        with closing(runtime), Worker(runtime):
             runtime.embedder.embed(["The first request should not wait for the model."])
             created = ensure_admin_key(runtime, admin.project_id)
             shown = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host

@@ -55,7 +55,7 @@ def find_answer(call: Call, request: GiveFeedback) -> Answer:
         group=group,
         properties=(receipt.properties if receipt else {}) | request.properties,
         receipt=receipt,
-        key=call.runtime.digest(origin, request.span_id or "", judge or user_id, request.actor) if origin else None,
+        key=call.mark(origin, request.span_id or "", judge or user_id, request.actor) if origin else None,
         output=request.output or (receipt.output if receipt else None),
         cited=cited,
         matched=matched,

@@ -10,7 +10,7 @@ from duly.core.plan import Stamp
 from duly.core.records import SHARED, AuditRecord, IdempotencyRecord, Row, Statement
 from duly.core.routes import Role
 from duly.services.index import ScopeIndex
-from duly.services.runtime import Runtime
+from duly.services.runtime import Runtime, keyed_hash
 from duly.store.session import Session
 
 R = TypeVar("R", bound=Row)
@@ -62,6 +62,10 @@ class Call:
         if self.caller.user_id and given not in (None, self.caller.user_id):
             raise forbidden("A user token acts for its own user only.")
         return self.caller.user_id or given or SHARED
+
+    def mark(self, *parts: str) -> str:
+        """A keyed hash that stands for text which is not kept."""
+        return keyed_hash(self.runtime.project(self.project_id).salt, *parts)
 
     def stamps(self, user_id: str) -> dict[str, Stamp]:
         with self.peek() as session:

@@ -39,7 +39,7 @@ def decide(
             view = View(call, user_id, group)
             draft = Draft(view, Plan(user_id, actor, signal, run_id, read=view.stamps))
             result = decision(draft)
-            draft.embed()
+            draft.finish()
             try:
                 with call.write() as session:
                     apply(call, session, draft.plan, draft.effects)
@@ -50,7 +50,7 @@ def decide(
     raise ConflictError("These memories are changing too quickly for this write to land; try again.")
 
 
-def apply(call: Call, session: Session, plan: Plan, effects: Sequence[Callable[[Session], None]] = ()) -> None:
+def apply(call: Call, session: Session, plan: Plan, effects: Sequence[Callable[[Session], object]] = ()) -> None:
     revisions = {}
     for user_id in sorted({plan.user_id, *plan.also_locks, *(s.user_id for s in plan.statements.values())}):
         owner = session.lock(user_id)

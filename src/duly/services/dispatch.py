@@ -12,7 +12,7 @@ from duly.core.errors import ConflictError, DulyError, ValidationError, forbidde
 from duly.core.inputs import parse, plain
 from duly.core.records import now
 from duly.core.requests.base import ById, Request
-from duly.services import erasure, feedback, forgetting, keys, outcomes, projects, reading, recall, writing
+from duly.services import erasure, feedback, forgetting, keys, outcomes, projects, reading, recall, runs, writing
 from duly.services.call import Call, Caller
 from duly.services.runtime import Runtime
 from duly.store.database import Duplicate
@@ -26,6 +26,11 @@ HANDLERS: dict[rt.Route[Any], Callable[[Call, Any], Any]] = {
     rt.FEEDBACK: feedback.give_feedback,
     rt.LIST_FEEDBACK: feedback.list_feedback,
     rt.FORGET: forgetting.forget,
+    rt.ADD: runs.add,
+    rt.LIST_RUNS: runs.list_runs,
+    rt.GET_RUN: runs.get_run,
+    rt.RETRY_RUN: runs.retry,
+    rt.EXPORT_USER: reading.export_user,
     rt.SEARCH: reading.search,
     rt.LIST_MEMORIES: reading.list_memories,
     rt.GET_MEMORY: reading.get_memory,
@@ -54,6 +59,7 @@ HANDLERS: dict[rt.Route[Any], Callable[[Call, Any], Any]] = {
 _REPLAYS: dict[type[BaseModel], Callable[[Call, str], Any]] = {
     r.Outcome: lambda call, result: outcomes.get_outcome(call, ById(id=result)),
     r.Receipt: lambda call, result: recall.get_receipt(call, ById(id=result)),
+    r.Run: lambda call, result: runs.get_run(call, ById(id=result)),
     r.Memory: writing.current_memory,
     r.Key: keys.get_key,
     r.Erasure: lambda call, result: r.Erasure.model_validate_json(result),

@@ -15,6 +15,7 @@ from duly.language.wording import same_fact
 from duly.language.words import text_key
 from duly.services import ranking
 from duly.services.call import View
+from duly.services.marks import gone
 from duly.store.session import Session
 
 _NEIGHBOURS = 8
@@ -25,7 +26,7 @@ class Draft:
         self.view = view
         self.call = view.call
         self.plan = plan
-        self.effects: list[Callable[[Session], None]] = []  # Run inside the commit, once the locks are held.
+        self.effects: list[Callable[[Session], object]] = []  # Run inside the commit, once the locks are held.
         self._unembedded: set[str] = set()
 
     def may_write(self, scope: Scope) -> None:
@@ -83,19 +84,20 @@ class Draft:
         selection: Selection = {name: {} for name, topic in self.view.group.topics.items() if topic.open}
         hits = ranking.best([index], selection, statement.content, None, 3 * _NEIGHBOURS, alpha=0)
         return self._live(
-            [*(found for found, _ in hits), *index.with_text(statement.content)],
+            [*(found for found, _ in hits), *index.with_text(statement.content), *index.reworded_parts()],
             lambda other: (
                 other.id != statement.id
                 and other.user_id == statement.user_id
                 and all(other.properties.get(key, value) == value for key, value in statement.properties.items())
                 and other.applies_to == statement.applies_to
-                and same_fact(statement, other)
+                and (same_fact(statement, other) or _summarises(other, statement))
             ),
         )
 
     def create(self, scope: Scope, content: str, vectors: Vectors | None = None, **values: Any) -> Statement:
         if self.view.group.topic(scope.topic).bounded and "parent_id" not in values:
-            values["parent_id"] = self._bounded_id(scope)
+            with self.call.peek() as session:
+                values["parent_id"] = session.statements.bounded_id(scope) or scope.bounded_id(self.call.project_id)
         statement = Statement(
             user_id=scope.user_id,
             group=scope.group,
@@ -107,20 +109,6 @@ class Draft:
         if vectors is None:
             self._unembedded.add(statement.id)
         return self.plan.create(statement, vectors)
-
-    def _bounded_id(self, scope: Scope) -> str:
-        """An imported bounded memory keeps the id that it came with."""
-        with self.call.peek() as session:
-            rows = session.statements
-            known = rows.find(
-                *rows.holds("properties", scope.properties),
-                limit=1,
-                user_id=scope.user_id,
-                group=scope.group,
-                topic=scope.topic,
-                parent_id__ne=None,
-            )
-        return known[0].memory_id if known else scope.bounded_id(self.call.project_id)
 
     def change(self, statement: Statement, action: str, **values: Any) -> Statement:
         old = self.plan.current(statement)
@@ -152,7 +140,10 @@ class Draft:
                     later = rival.source.get("outcome_id", rival.id)
                     raise ConflictError(f"A later change ({later}) has set this anew; undo that first.")
 
-    def embed(self) -> None:
+    def finish(self) -> None:
+        """Embed what is new, and mark what a person took away, so that no resent text brings it back."""
+        if self.plan.by_person:
+            self.plan.records += [gone(self.call, statement) for statement in self.plan.removed]
         statements = [self.plan.statements[statement_id] for statement_id in self._unembedded]
         vectors = embed_statements(self.call.runtime.embedder, [(s.content, s.occasion) for s in statements])
         self.plan.vectors.update(zip((statement.id for statement in statements), vectors, strict=True))
@@ -179,3 +170,8 @@ class Draft:
     def audit(self, result: str, outcome_id: str | None = None) -> None:
         ids = list(dict.fromkeys(edit["memory_id"] for edit in self.plan.edits))
         self.plan.records += self.call.trail(self.plan.user_id, result, ids, self.plan.actor, outcome_id)
+
+
+def _summarises(part: Statement, source: Statement) -> bool:
+    """Whether a model wrote this line of a bounded memory from a message that also gave `source`."""
+    return bool(part.parent_id and part.reworded and not source.parent_id and set(part.origins) & set(source.origins))

@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from duly.core import results as r
-from duly.core.records import SHARED, FeedbackRecord, Mark, ReceiptRecord, Statement, new_id
-from duly.core.requests.admin import EraseUser
+from duly.core.records import SHARED, FeedbackRecord, ReceiptRecord, RunRecord, Statement, new_id
+from duly.core.requests.admin import OneUser
 from duly.language.words import text_key
+from duly.services import marks
 from duly.services.call import Call
 from duly.services.commit import save
 from duly.services.runtime import Runtime
@@ -27,19 +28,14 @@ def scrub(runtime: Runtime) -> None:
             session.drop_fact(_PENDING, pending)
 
 
-def clean_slate(runtime: Runtime, group: str) -> str:
-    """The id of the mark that says when a user last had a whole group forgotten."""
-    return runtime.digest("clean slate", group)
-
-
-def erased_text(runtime: Runtime, user_id: str, text: str) -> str:
-    return runtime.digest("erased", user_id, text_key(text))
-
-
-def erase_user(call: Call, request: EraseUser) -> r.Erasure:
+def erase_user(call: Call, request: OneUser) -> r.Erasure:
     user_id = call.user(request.user_id)
+    call.stamps(user_id)
     with call.write() as session:
+        session.lock(SHARED)
         session.lock(user_id)
+        pending = session.runs.find(user_id=user_id, status__in=["running", "in_buffer"])
+        shared = _erase_contributions(call, session, user_id)
         memories = session.statements.count(session.statements.one_per_memory(None), user_id=user_id)
         judged = session.feedback.find(judge=user_id, user_id__ne=user_id)
         session.feedback.delete_among("id", [row.id for row in judged], judge=user_id)
@@ -48,8 +44,9 @@ def erase_user(call: Call, request: EraseUser) -> r.Erasure:
             for kind, table in TABLES.items()
         }
         erased = r.Erasure.model_validate(
-            {**removed, "memories": memories, "feedback": removed["feedback"] + len(judged)}
+            {**removed, "memories": memories + shared, "feedback": removed["feedback"] + len(judged)}
         )
+        session.runs.add(*map(_cancelled, pending))
         # The entry names the user by a keyed hash, which proves the erasure to whoever knows the id.
         save(session, call.trail(SHARED, erased.model_dump_json(), [call.runtime.digest("user", user_id)]))
         session.set_fact(_PENDING, new_id())
@@ -58,8 +55,31 @@ def erase_user(call: Call, request: EraseUser) -> r.Erasure:
     return erased
 
 
+def _cancelled(run: RunRecord) -> RunRecord:
+    """All that stays of an erased user's unfinished run: its id, and why it failed."""
+    return RunRecord(
+        user_id=SHARED,
+        id=run.id,
+        group=run.group,
+        input_type=run.input_type,
+        steps=[],
+        items=[],
+        status="failed",
+        error="Its user was erased.",
+    )
+
+
+def _erase_contributions(call: Call, session: Session, user_id: str) -> int:
+    """Erase the shared statements that hold this user's words."""
+    doomed = session.statements.find(contributor=user_id)
+    if doomed:
+        erase_statements(call, session, SHARED, doomed)
+        session.retire_caches(SHARED)
+    return len(doomed)
+
+
 def erase_statements(
-    runtime: Runtime, session: Session, user_id: str, doomed: Sequence[Statement], group: str | None = None
+    call: Call, session: Session, user_id: str, doomed: Sequence[Statement], group: str | None = None
 ) -> None:
     """Erase statements and blank what was said around them. With `group`, all that was said in that group."""
     ids = {statement.id for statement in doomed}
@@ -85,8 +105,28 @@ def erase_statements(
     session.versions.delete_among("statement_id", ids)
     session.statements.delete_among("id", ids)
     _blank_occasions(session, user_id, quotes)
-    session.save(Mark(user_id=user_id, id=erased_text(runtime, user_id, text)) for text in texts)
+    _redact_runs(session, whose, {origin for statement in doomed for origin in statement.origins}, quotes, group)
+    session.save(marks.erased(call, doomed, versions))
     session.set_fact(_PENDING, new_id())
+
+
+def _redact_runs(
+    session: Session, whose: dict[str, Any], origins: set[str], quotes: Callable[[object], bool], group: str | None
+) -> None:
+    """Drop the text from runs that have not finished, and fence off any worker that already holds it."""
+    for run in session.runs.scan(status__ne="completed", **whose):
+        kept = [
+            item
+            for item in run.items
+            if run.group != group and origins.isdisjoint(item.get("origins", ())) and not quotes(item["text"])
+        ]
+        if len(kept) < len(run.items):
+            values = {
+                "items": kept,
+                "attempt": run.attempt + 1,
+                "skipped": [*run.skipped, {"reason": "It was erased."}],
+            }
+            session.runs.update(values, user_id=run.user_id, id=run.id)
 
 
 def _said(record: ReceiptRecord | FeedbackRecord) -> object:

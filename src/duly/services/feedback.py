@@ -6,11 +6,11 @@ from duly.core import gate, rank
 from duly.core import results as r
 from duly.core.errors import ValidationError, forbidden
 from duly.core.reconcile import Claim
-from duly.core.records import FeedbackRecord, OutcomeRecord, Vectors
+from duly.core.records import FeedbackRecord, OutcomeRecord, RunRecord, Vectors
 from duly.core.requests.loop import GiveFeedback, ListByReceipt
 from duly.core.routes import Role
 from duly.core.scope import Scope
-from duly.services import learning, present
+from duly.services import learning, present, queue
 from duly.services.answers import Answer, find_answer
 from duly.services.call import Call
 from duly.services.commit import decide
@@ -42,9 +42,10 @@ def give_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
             call.owned(type(answer.receipt), "receipt", answer.receipt.id)
         return _decide(draft, request, answer, intent, claim)
 
-    return present.outcome(
-        call, decide(call, answer.user_id, answer.group, decision, actor=request.actor, signal=request.signal)
-    )
+    outcome = decide(call, answer.user_id, answer.group, decision, actor=request.actor, signal=request.signal)
+    if outcome.run_id:
+        call.runtime.work_arrived.set()
+    return present.outcome(call, outcome)
 
 
 def _claim(call: Call, text: str, answer: Answer) -> Claim:
@@ -90,16 +91,36 @@ def _decide(
             stale=cited_with("superseded"),
             not_followed=cited_with("reinforced") if intent.writes else [],
             chips=request.chips,
-            text=request.model_dump(include=_TEXT | {"rating"}, exclude_none=True),
+            text=request.model_dump(include=_TEXT | {"rating"}, exclude_none=True)
+            | ({"output": answer.output} if request.edited_output and answer.output else {}),
         )
     )
+    run_id = _queue_refinement(draft, request, answer, claim)
     if intent.question and not (intent.writes and plan.conflicts):
         question = None if plan.conflicts else intent.question
         return draft.conclude(
             "needs_clarification", "Thanks; nothing has changed yet", question=question, receipt_id=receipt_id
         )
     nothing = "Your vote was withdrawn" if request.signal == "clear" else "Thanks, that is noted"
-    return draft.conclude(None if intent.writes else "recorded", nothing, receipt_id=receipt_id)
+    return draft.conclude(None if intent.writes else "recorded", nothing, receipt_id=receipt_id, run_id=run_id)
+
+
+def _queue_refinement(draft: Draft, request: GiveFeedback, answer: Answer, claim: Claim | None) -> str | None:
+    """Feedback never waits for an LLM: the local decision commits, and a run then looks again."""
+    edited = request.edited_output and answer.output and answer.user_id
+    if not draft.call.runtime.model or not (claim or edited):
+        return None
+    run = RunRecord(
+        user_id=answer.user_id,
+        group=answer.group,
+        properties=answer.properties,
+        input_type="feedback",
+        steps=[{"type": "refine"}],
+        items=[],
+        outcome_ids=[draft.plan.outcome_id],
+    )
+    draft.effects.append(lambda session: queue.enqueue(session, run))
+    return run.id
 
 
 def _withdraw_vote(draft: Draft, answer: Answer, signal: str, *, amends: bool) -> None:
@@ -139,7 +160,9 @@ def _own_scope(draft: Draft, topic: str, answer: Answer) -> Scope:
 def _correct(draft: Draft, answer: Answer, claim: Claim) -> None:
     local = draft.call.runtime.local
     writable = draft.view.group.writable(answer.user_id, answer.properties)
-    own = {name: topic for name, topic in writable.items() if topic.user_scoped and not topic.bounded}
+    own = {
+        name: topic for name, topic in writable.items() if topic.user_scoped and not (topic.bounded or topic.transient)
+    }
     topic = local.route(claim.vectors.content, own) if own else learning.default_topic(draft, answer.properties)
     scope = _own_scope(draft, topic, answer)
     resolution = learning.weigh(draft, claim, scope, answer.properties, local.judge, answer.cited)

@@ -9,7 +9,7 @@ from duly.core.messages import count
 from duly.core.records import Mark, OutcomeRecord, Statement
 from duly.core.requests.memories import Forget, OneMemory
 from duly.core.scope import selects
-from duly.services import erasure, present
+from duly.services import erasure, marks, present
 from duly.services.call import Call
 from duly.services.commit import decide
 from duly.services.draft import Draft
@@ -66,7 +66,7 @@ def _everything(draft: Draft, request: Forget) -> list[Statement]:
     with view.call.peek() as session:
         found = session.statements.find(user_id=view.user_id, group=view.name)
     if not keys:
-        draft.plan.records.append(Mark(user_id=view.user_id, id=erasure.clean_slate(view.call.runtime, view.name)))
+        draft.plan.records.append(Mark(user_id=view.user_id, id=marks.clean_slate(view.call, view.name)))
     return [
         statement
         for statement in found
@@ -86,8 +86,6 @@ def _erase(draft: Draft, targets: Sequence[Statement], *, whole: bool) -> Outcom
     plan.purges = True
     plan.also_locks = {statement.user_id for statement in doomed}
     group = draft.view.name if whole else None
-    draft.effects.append(
-        lambda session: erasure.erase_statements(draft.call.runtime, session, plan.user_id, doomed, group)
-    )
+    draft.effects.append(lambda session: erasure.erase_statements(draft.call, session, plan.user_id, doomed, group))
     erased = len({statement.memory_id for statement in doomed})
     return draft.conclude(message=f"Erased {count(erased)} for good.")

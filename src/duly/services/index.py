@@ -141,6 +141,10 @@ class ScopeIndex:
                 return []
             return [self.rows[at] for at in np.flatnonzero(self.mask(selection)).tolist()]
 
+    def reworded_parts(self) -> list[Statement]:
+        with self.lock:
+            return [part for parts in self.parts.values() for part in parts.values() if part.reworded]
+
     def with_text(self, text: str) -> Iterator[Statement]:
         with self.lock:
             rows = [at for at in self._by_text.get(text_key(text), ()) if self._scope.values[at]]

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
-from duly.core.errors import ValidationError
 from duly.core.reconcile import Candidate, Claim, Resolution, Verdict, resolve
 from duly.core.records import Statement
 from duly.core.scope import Scope, Selection, write_scope
@@ -14,12 +13,7 @@ REINFORCEMENT = 0.05
 
 
 def default_topic(draft: Draft, properties: Mapping[str, str]) -> str:
-    """The first open topic that the request's scope fills, preferring one for the user's own facts."""
-    group, user_id = draft.view.group, draft.view.user_id
-    topics = group.writable(user_id, properties) or {name: t for name, t in group.topics.items() if t.open}
-    if not topics:
-        raise ValidationError("This group has no topic for ordinary writes; name a topic.")
-    return min(topics, key=lambda name: (not topics[name].user_scoped, topics[name].bounded, topics[name].always))
+    return draft.view.group.default_topic(draft.view.user_id, properties)
 
 
 def scope_for(draft: Draft, topic: str, properties: Mapping[str, str]) -> Scope:
@@ -34,7 +28,7 @@ def rivals(draft: Draft, scope: Scope, properties: Mapping[str, str]) -> Selecti
     return {
         name: {key: properties[key] for key in topic.properties}
         for name, topic in topics.items()
-        if topic.user_scoped == bool(scope.user_id)
+        if topic.user_scoped == bool(scope.user_id) and not topic.summary
     }
 
 
@@ -47,7 +41,7 @@ def weigh(
     cited: Collection[str] = (),
 ) -> Resolution:
     candidates = draft.candidates(claim, scope.user_id, rivals(draft, scope, properties), cited)
-    return resolve(claim, candidates, judge(claim, candidates) if candidates else {})
+    return resolve(candidates, judge(claim, candidates) if candidates else {})
 
 
 def reinforce(draft: Draft, statement: Statement) -> Statement:
@@ -61,7 +55,8 @@ def reinforce(draft: Draft, statement: Statement) -> Statement:
 def learn(draft: Draft, claim: Claim, scope: Scope, resolution: Resolution, **values: Any) -> Statement:
     """Carry out a resolution. A replacement takes the topic and the paths of what it replaces."""
     if resolution.same:
-        statement = reinforce(draft, resolution.same)
+        # Recalled text comes back in transcripts, so a repeat that a pipeline finds is no evidence.
+        statement = resolution.same if draft.plan.run_id else reinforce(draft, resolution.same)
     else:
         heir = next((old for old in resolution.retire if not old.parent_id), None)
         if heir and not draft.view.group.topic(scope.topic).bounded:

@@ -85,6 +85,9 @@ def confirm(call: Call, request: Confirm) -> r.Outcome:
 def _settle(draft: Draft, outcome: OutcomeRecord, old: Statement, successor: Statement | None, retire: bool) -> None:
     if successor:
         draft.plan.annotate(successor, contests=[key for key in successor.contests if key != old.id])
+    if old.status == "proposed":  # An inferred preference, which keeping accepts.
+        draft.change(old, "deleted" if retire else "created", status="deleted" if retire else "active")
+        return
     waiting = successor is not None and successor.status == "proposed"
     if not retire:
         if successor and waiting:

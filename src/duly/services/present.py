@@ -105,11 +105,14 @@ def outcomes(call: Call, session: Session, records: Sequence[OutcomeRecord]) -> 
         open_conflicts = [
             statements[key]
             for key in record.conflicts
-            if key in statements and statements[key].status == "active" and statements[key].memory_id in known
+            if key in statements
+            and statements[key].status in ("active", "proposed")
+            and statements[key].memory_id in known
         ]
         question, feedback = record.question, given.get(record.id)
         if open_conflicts and not question:
-            question = f"Is this still true: {quote(open_conflicts[0].content)}?"
+            asking = "Is this still true" if open_conflicts[0].status == "active" else "Should I remember this"
+            question = f"{asking}: {quote(open_conflicts[0].content)}?"
         chips = call.config.chips_of(record.group) if record.status == "needs_clarification" else {}
         out.append(
             r.Outcome(

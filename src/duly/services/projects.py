@@ -1,5 +1,6 @@
 """Projects and their configuration."""
 
+import secrets
 import tomllib
 from importlib.resources import files
 from pathlib import Path
@@ -47,6 +48,7 @@ def open_project(runtime: Runtime, config: Config | None = None) -> str:
                     id=new_id(),
                     name=settings.project,
                     ignore_case=ignore_case,
+                    salt=secrets.token_hex(16),
                     config=first,
                     revision=1,
                     created_at=now(),

@@ -1,5 +1,6 @@
 """Search, list, get and history."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ from duly.core import rank
 from duly.core import results as r
 from duly.core.errors import NotFoundError, ValidationError, forbidden
 from duly.core.records import SHARED, Statement, VersionRecord
+from duly.core.requests.base import ForUser
 from duly.core.requests.memories import Filtered, GetMemory, ListMemories, OneMemory, Search
 from duly.core.routes import Role
 from duly.core.scope import Selection, select
@@ -109,17 +111,31 @@ def lineage(session: Session, statements: Sequence[Statement], *, successors: bo
 
 def history(call: Call, request: OneMemory) -> r.History:
     statements = find(call, [request.id], request.user_id, request.group)[request.id]
-    bounded = statements[0].parent_id is not None
     with call.read() as session:
-        related = {s.id: s for s in (statements if bounded else lineage(session, statements, successors=True))}
-        records = session.versions.among("statement_id", related)
-    records.sort(key=lambda record: (record.created_at, record.version))
-    records = [v for v in records if call.sees(replace(related[v.statement_id], **v.state))]
-    if bounded:
-        return r.History(versions=_bounded_versions(records, related))
-    return r.History(
-        versions=[_version(record, replace(related[record.statement_id], **record.state)) for record in records]
-    )
+        related = statements if statements[0].parent_id else lineage(session, statements, successors=True)
+        return r.History(versions=_versions(call, session, related))
+
+
+def export_user(call: Call, request: ForUser) -> r.Export:
+    if not (user_id := call.user(request.user_id)):
+        raise ValidationError("user_id is required.")
+    with call.read() as session:
+        statements = [s for s in session.statements.find(order=("created_at",), user_id=user_id) if call.sees(s)]
+        memories = [present.memory(call, parts) for parts in present.by_memory(statements).values()]
+        return r.Export(memories=memories, versions=_versions(call, session, statements))
+
+
+def _versions(call: Call, session: Session, statements: Sequence[Statement]) -> list[r.Version]:
+    known = {statement.id: statement for statement in statements}
+    versions: list[r.Version] = []
+    bounded: dict[str, list[VersionRecord]] = defaultdict(list)
+    for record in sorted(session.versions.among("statement_id", known), key=lambda v: (v.created_at, v.version)):
+        then = replace(known[record.statement_id], **record.state)
+        if call.sees(then) and then.parent_id:
+            bounded[then.parent_id].append(record)
+        elif call.sees(then):
+            versions.append(_version(record, then))
+    return versions + [version for records in bounded.values() for version in _bounded_versions(records, known)]
 
 
 def _bounded_versions(records: Sequence[VersionRecord], parts: dict[str, Statement]) -> list[r.Version]:

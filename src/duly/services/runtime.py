@@ -11,6 +11,7 @@ from duly.core.errors import UnavailableError
 from duly.core.settings import Settings
 from duly.language.embedder import make_embedder
 from duly.language.local import LocalInterpreter
+from duly.language.model import make_model
 from duly.services.cache import IndexCache
 from duly.store.opening import open_database
 from duly.store.session import Session
@@ -18,11 +19,16 @@ from duly.store.session import Session
 REINDEXING = "reindexing"
 
 
+def keyed_hash(key: str, *parts: str) -> str:
+    return hmac.new(key.encode(), "\x00".join(parts).encode(), hashlib.sha256).hexdigest()[:40]
+
+
 @dataclass(frozen=True)
 class OpenProject:
     id: str
     name: str
     ignore_case: bool
+    salt: str
     config: Config
     revision: int
 
@@ -32,20 +38,22 @@ class Runtime:
         self.settings = settings
         self.embedder = make_embedder(settings)
         self.local = LocalInterpreter(self.embedder)
+        self.model = make_model(settings)
+        self.work_arrived = threading.Event()
         self.database = open_database(settings.store, settings.timeout)
         self.cache = IndexCache(self.database, settings.cache_bytes)
         self._projects: dict[str, OpenProject] = {}
         self._turns = [threading.RLock() for _ in range(64)]
         with self.database.write() as session:
             session.set_fact("secret", secrets.token_hex(32), keep=True)
-            self._secret = (session.fact("secret") or "").encode()
+            self._secret = session.fact("secret") or ""
 
     def close(self) -> None:
         self.database.close()
 
     def digest(self, *parts: str) -> str:
         """A hash that cannot be made or guessed without the store."""
-        return hmac.new(self._secret, "\x00".join(parts).encode(), hashlib.sha256).hexdigest()[:40]
+        return keyed_hash(self._secret, *parts)
 
     def turn(self, project_id: str, user_id: str) -> threading.RLock:
         """Lets one process's writes for a user queue instead of colliding. Correctness does not rest on it."""
@@ -59,7 +67,9 @@ class Runtime:
                 [row] = session.projects(id=project_id)
                 self.check_embedder(session)
             config = Config.model_validate(row.config)
-            known = self._projects[project_id] = OpenProject(row.id, row.name, row.ignore_case, config, row.revision)
+            known = self._projects[project_id] = OpenProject(
+                row.id, row.name, row.ignore_case, row.salt, config, row.revision
+            )
         return known
 
     def check_embedder(self, session: Session, dimensions: int | None = None) -> None:

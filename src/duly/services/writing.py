@@ -35,12 +35,11 @@ def remember(call: Call, request: Remember) -> r.Outcome:
                 draft.change(same, "updated", pinned=pinned or same.pinned, applies_to=paths)
         else:
             values = request.model_dump(include={"applies_to", "name", "provenance"})
+            values["contributor"] = None if scope.user_id else user_id or None
             _warn_of_pins(draft, draft.create(scope, request.content, vectors, pinned=pinned, **values), vectors)
         return draft.conclude()
 
     user_id = call.user(request.user_id)
-    if user_id and request.topic and not call.config.group(request.group or "default").topic(request.topic).user_scoped:
-        user_id = call.user(None)
     return present.outcome(call, decide(call, user_id, request.group, decision, actor=request.actor, signal="remember"))
 
 

@@ -1,5 +1,6 @@
 """Opens a store by its address and brings its schema up to date."""
 
+from contextlib import closing
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -15,14 +16,16 @@ FORMATS = ("0001",)
 VERSION_TABLE = "duly_format"
 
 
-def open_database(address: str, timeout: float) -> Database:
-    database: Database
+def _database(address: str, timeout: float) -> Database:
     if address.startswith(("postgresql://", "postgres://", "postgresql+")):
-        database = Postgres(address, timeout)
-    elif "://" in (path := address.removeprefix("sqlite:///")):
-        raise ValidationError("The store must be a path to a SQLite file or a postgresql:// URL.")
-    else:
-        database = SQLite(path, timeout)
+        return Postgres(address, timeout)
+    if "://" in (path := address.removeprefix("sqlite:///")):
+        raise ValidationError("This needs the store itself: a path to a SQLite file, or a postgresql:// URL.")
+    return SQLite(path, timeout)
+
+
+def open_database(address: str, timeout: float) -> Database:
+    database = _database(address, timeout)
     try:
         with database.connect() as connection:
             current = _is_current(database, connection)
@@ -34,6 +37,16 @@ def open_database(address: str, timeout: float) -> Database:
         database.close()
         raise
     return database
+
+
+def has_project(address: str, name: str, timeout: float) -> bool:
+    """Looks without creating anything."""
+    database = _database(address, timeout)
+    with closing(database):
+        if isinstance(database, SQLite) and not database.path.exists():
+            return False
+        with database.peek() as session:
+            return sa.inspect(session.connection).has_table(VERSION_TABLE) and session.has_project(name)
 
 
 def _is_current(database: Database, connection: sa.Connection) -> bool:

@@ -50,6 +50,7 @@ class Session:
     receipts = _Table(t.receipts, r.ReceiptRecord)
     outcomes = _Table(t.outcomes, r.OutcomeRecord)
     feedback = _Table(t.feedback, r.FeedbackRecord)
+    runs = _Table(t.runs, r.RunRecord)
     audit = _Table(t.audit, r.AuditRecord)
     idempotency = _Table(t.idempotency, r.IdempotencyRecord)
     marks = _Table(t.marks, r.Mark)
@@ -85,10 +86,12 @@ class Session:
             self.owners.add(r.Owner(user_id=user_id), on_conflict="skip")
         return self.owners.build(row)
 
-    def retire_caches(self) -> None:
-        """Make every cache of this project reload, and every plan in the making stale."""
+    def retire_caches(self, user_id: str | None = None) -> None:
+        """Make every cache of one owner, or of the project, reload, and every plan in the making stale."""
         following = t.owners.c.revision + 1
         statement = t.owners.update().where(t.owners.c.project_id == self.project_id)
+        if user_id is not None:
+            statement = statement.where(t.owners.c.user_id == user_id)
         self.connection.execute(statement.values(revision=following, purged=following))
 
     # The rest is not bound to the session's project.
@@ -101,12 +104,19 @@ class Session:
         statement = insert(t.facts, self.connection.dialect.name, "skip" if keep else "replace", ("value",))
         self.connection.execute(statement, {"name": name, "value": value})
 
+    def facts(self, prefix: str) -> dict[str, str]:
+        rows = self.connection.execute(sa.select(t.facts).where(t.facts.c.name.startswith(prefix)))
+        return {row.name: row.value for row in rows}
+
     def drop_fact(self, name: str, value: str) -> None:
         self.connection.execute(t.facts.delete().where(t.facts.c.name == name, t.facts.c.value == value))
 
     def projects(self, **where: str) -> list[r.Project]:
         rows = self.connection.execute(sa.select(t.projects).filter_by(**where).order_by(t.projects.c.name))
         return [r.Project(**row) for row in rows.mappings()]
+
+    def has_project(self, name: str) -> bool:
+        return self.connection.execute(sa.select(t.projects.c.id).filter_by(name=name)).first() is not None
 
     def add_project(self, project: r.Project) -> None:
         values = {name: getattr(project, name) for name in field_names(r.Project)}

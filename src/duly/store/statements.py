@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from duly.core.records import SHARED, Statement, Vectors
-from duly.core.scope import Selection
+from duly.core.scope import Scope, Selection
 from duly.store import tables
 from duly.store.rows import Condition, Rows, batches, field_names, insert
 
@@ -68,6 +68,12 @@ class Statements(Rows[Statement]):
         found = self.among("id", memory_ids)
         parts = self.among("parent_id", set(memory_ids) - {statement.id for statement in found})
         return list({statement.id: statement for statement in (*found, *parts)}.values())
+
+    def bounded_id(self, scope: Scope) -> str | None:
+        """The id of a scope's bounded memory. One that was imported has kept the id that it came with."""
+        where: dict[str, Any] = {"user_id": scope.user_id, "group": scope.group, "topic": scope.topic}
+        found = self.find(*self.holds("properties", scope.properties), limit=1, parent_id__ne=None, **where)
+        return found[0].parent_id if found else None
 
     def after(self, key: Sequence[str] | None) -> list[Condition]:
         return [sa.tuple_(T.c.user_id, T.c.id) > tuple(key)] if key else []

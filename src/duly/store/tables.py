@@ -76,7 +76,7 @@ projects = sa.Table(
     "duly_projects",
     metadata,
     Column("id", Text, primary_key=True),
-    *_required(Text, "name"),
+    *_required(Text, "name", "salt"),
     *_required(Boolean, "ignore_case"),
     *_required(JSON, "config"),
     *_required(BigInteger, "revision"),
@@ -99,9 +99,9 @@ owners = sa.Table(
 statements = _rows(
     "statements",
     *_required(Text, "group", "topic", "status", "content"),
-    *_optional(Text, "parent_id", "slot", "occasion", "superseded_by", "name"),
-    *_required(JSON, "properties", "applies_to", "supersedes", "contests", "provenance", "source"),
-    *_required(Boolean, "pinned", "by_person"),
+    *_optional(Text, "parent_id", "slot", "occasion", "superseded_by", "name", "contributor"),
+    *_required(JSON, "properties", "applies_to", "supersedes", "contests", "provenance", "source", "origins"),
+    *_required(Boolean, "pinned", "by_person", "reworded"),
     *_required(Float, "confidence"),
     *_required(Integer, "evidence", "version"),
     *_required(BigInteger, "revision"),
@@ -109,7 +109,9 @@ statements = _rows(
     *_optional(Embedding, "vector", "occasion_vector"),
 )
 _index(statements, "project_id", "user_id", "revision")
+_index(statements, "project_id", "user_id", "status", "updated_at")
 _index(statements, "project_id", "parent_id", where="parent_id")
+_index(statements, "project_id", "contributor", where="contributor")
 
 versions = _rows(
     "versions",
@@ -151,6 +153,20 @@ _index(feedback, "project_id", "answer", where="answer")
 _index(feedback, "project_id", "judge")
 _index(feedback, "project_id", "receipt_id", where="receipt_id")
 
+runs = _rows(
+    "runs",
+    *_required(Text, "group", "input_type", "status"),
+    *_optional(Text, "buffer", "merged_into", "error", "trace_id", "traceparent"),
+    *_required(JSON, "steps", "items", "properties", "provenance", "skipped", "outcome_ids", "usage"),
+    *_required(Integer, "step", "attempt", "tries"),
+    *_required(Time, "updated_at"),
+    *_optional(Time, "due_at"),
+)
+_index(runs, "due_at", where="due_at")
+_index(runs, "status", "created_at")
+_index(runs, "project_id", "user_id", "group", "status", "created_at")
+_index(runs, "project_id", "merged_into", where="merged_into")
+
 audit = _rows(
     "audit",
     *_required(Text, "action", "credential", "actor"),
@@ -167,8 +183,8 @@ marks = _rows("marks", *_required(JSON, "ids"))
 keys = _rows("keys", *_required(Text, "name", "role", "digest", "hint"), *_optional(Time, "expires_at"))
 _index(keys, "digest", unique=True)
 
-for _table in (statements, receipts, outcomes, feedback, audit):
+for _table in (statements, receipts, outcomes, feedback, runs, audit):
     _index(_table, "project_id", "created_at", "id")
     _index(_table, "project_id", "user_id", "created_at")
-for _table in (statements, receipts, outcomes, feedback):
+for _table in (statements, receipts, outcomes, feedback, runs):
     _index(_table, "project_id", "id")

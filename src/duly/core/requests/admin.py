@@ -18,5 +18,5 @@ class GroupByName(Request):
     name: Label = "default"
 
 
-class EraseUser(Request):
+class OneUser(Request):
     user_id: Label

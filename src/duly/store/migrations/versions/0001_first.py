@@ -38,12 +38,7 @@ def _table(name: str, key: str, **columns: str) -> None:
 def _index(table: str, label: str, columns: str, where: str | None = None, unique: bool = False) -> None:
     condition = sa.text(f"{where} IS NOT NULL") if where else None
     op.create_index(
-        f"{table}_by_{label}",
-        table,
-        columns.split(),
-        unique=unique,
-        sqlite_where=condition,
-        postgresql_where=condition,
+        f"{table}_by_{label}", table, columns.split(), unique=unique, sqlite_where=condition, postgresql_where=condition
     )
 
 
@@ -58,35 +53,32 @@ def upgrade() -> None:
         boolean="ignore_case",
         bigint="revision",
         time="created_at",
-        text="name",
+        text="name salt",
         json="config",
     )
     _index("duly_projects", "name", "name", unique=True)
     _table(
-        "duly_owners",
-        "project_id user_id",
-        bigint="revision purged",
-        time="created_at",
-        text="epoch",
-        json="doubts",
+        "duly_owners", "project_id user_id", bigint="revision purged", time="created_at", text="epoch", json="doubts"
     )
     _table(
         "duly_statements",
         "project_id user_id id",
-        boolean="pinned by_person",
+        boolean="pinned by_person reworded",
         integer="evidence version",
         bigint="revision",
         float="confidence",
         time="created_at said_at updated_at",
-        text="group topic status content parent_id? slot? occasion? superseded_by? name?",
-        json="properties applies_to supersedes contests provenance source",
+        text="group topic status content parent_id? slot? occasion? superseded_by? name? contributor?",
+        json="properties applies_to supersedes contests provenance source origins",
         vector="vector? occasion_vector?",
     )
+    _index("duly_statements", "contributor", "project_id contributor", where="contributor")
     _index("duly_statements", "created_at_id", "project_id created_at id")
     _index("duly_statements", "id", "project_id id")
     _index("duly_statements", "parent", "project_id parent_id", where="parent_id")
     _index("duly_statements", "user_created_at", "project_id user_id created_at")
     _index("duly_statements", "user_revision", "project_id user_id revision")
+    _index("duly_statements", "user_status_updated_at", "project_id user_id status updated_at")
     _table(
         "duly_versions",
         "project_id user_id id",
@@ -138,11 +130,22 @@ def upgrade() -> None:
     _index("duly_feedback", "receipt", "project_id receipt_id", where="receipt_id")
     _index("duly_feedback", "user_created_at", "project_id user_id created_at")
     _table(
-        "duly_audit",
+        "duly_runs",
         "project_id user_id id",
-        time="created_at",
-        text="action credential actor outcome_id?",
-        json="ids",
+        integer="step attempt tries",
+        time="created_at updated_at due_at?",
+        text="group input_type status buffer? merged_into? error? trace_id? traceparent?",
+        json="steps items properties provenance skipped outcome_ids usage",
+    )
+    _index("duly_runs", "created_at_id", "project_id created_at id")
+    _index("duly_runs", "due_at", "due_at", where="due_at")
+    _index("duly_runs", "id", "project_id id")
+    _index("duly_runs", "merged_into", "project_id merged_into", where="merged_into")
+    _index("duly_runs", "status_created_at", "status created_at")
+    _index("duly_runs", "user_created_at", "project_id user_id created_at")
+    _index("duly_runs", "user_group_status_created_at", "project_id user_id group status created_at")
+    _table(
+        "duly_audit", "project_id user_id id", time="created_at", text="action credential actor outcome_id?", json="ids"
     )
     _index("duly_audit", "created_at_id", "project_id created_at id")
     _index("duly_audit", "user_created_at", "project_id user_id created_at")

@@ -1,0 +1,43 @@
+# Every target creates the environment that it needs, in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+DATA ?= ../shared/data
+
+.PHONY: run test lint bench-quality train
+
+run: .venv/base
+	$(BIN)/duly serve
+
+test: .venv/dev
+	$(BIN)/pytest --numprocesses 2
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench-quality: .venv/bench
+	$(BIN)/python -m benchmarks.quality --data $(DATA) $(ARGS)
+
+train: .venv/bench
+	$(BIN)/python -m training.fit --data $(DATA)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/base: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Duly into .venv"
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/dev: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Duly and its test tools into .venv"
+	$(INSTALL) --editable '.[dev]'
+	@touch $@ .venv/base
+
+.venv/bench: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Duly and its peers into .venv"
+	$(INSTALL) --editable '.[bench]'
+	@touch $@ .venv/base

@@ -1,0 +1,115 @@
+"""Moving memories in and out."""
+
+import json as jsonlib
+import sys
+from collections import defaultdict
+from contextlib import closing, nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from duly.cli import options as o
+from duly.cli import render
+from duly.core.errors import ValidationError
+from duly.core.settings import load_settings
+
+app = typer.Typer()
+
+
+@app.command()
+def export_engram(
+    out: Annotated[Path, Option("--out", "-o", help="The folder to write to, or to resume in.")] = Path(
+        "engram-export"
+    ),
+    key: Annotated[str | None, Option("--api-key", envvar="ENGRAM_API_KEY", help="The Engram project's key.")] = None,
+    url: Annotated[
+        str, Option("--base-url", envvar="ENGRAM_BASE_URL", help="Engram's address.")
+    ] = "https://api.engram.weaviate.io",
+    users: Annotated[list[str] | None, Option("--user", help="A user's id.")] = None,
+    users_file: Annotated[Path | None, Option(help="A file with one user id on each line.")] = None,
+    properties: Annotated[
+        list[str] | None, Option("--property", metavar="KEY=VALUE", help="A value by which to split a full slice.")
+    ] = None,
+    pause: Annotated[float, Option(min=0, help="Seconds before the first retry; it doubles.")] = 1,
+) -> None:
+    """Copy a project out of Weaviate Engram. It only reads, and a rerun resumes."""
+    from duly.services.transfer import engram
+
+    if not key:
+        raise ValidationError("Give the Engram key in ENGRAM_API_KEY or --api-key.")
+    listed = users_file.read_text("utf-8-sig").splitlines() if users_file else []
+    values = defaultdict(list)
+    for pair in properties or ():
+        for name, value in (o.pairs([pair]) or {}).items():
+            values[name].append(value)
+    ids = [user.strip() for user in (*(users or ()), *listed) if user.strip()]
+    with closing(engram.EngramReader(url, key, pause)) as reader, render.progress("Exporting") as advance:
+        summary = engram.export(reader, out, ids, values, advance)
+    render.say(f"Exported {summary.memories:,} memories to {out}. Compare that with the total in Engram's console.")
+    for label in summary.unproven:
+        render.say(f"Unproven, as Engram returns at most {engram.CAP}: {label}")
+    for label in summary.refused:
+        render.say(f"Not read: {label}")
+    render.say(f"Next: duly import {out}")
+    raise typer.Exit(1 if summary.refused else 0)
+
+
+@app.command("import")
+def import_(
+    path: Annotated[Path, Argument(help="An Engram or Duly export, mem0's get_all JSON, CSV or JSON Lines.")],
+    dry_run: Annotated[bool, Option("--dry-run", help="Check the file and change nothing.")] = False,
+    user: Annotated[str | None, Option("--user", "--user-id", "-u", help="The user of rows that name none.")] = None,
+    topic: Annotated[str | None, Option(help="The topic of rows that name none.")] = None,
+    group: o.Group = None,
+    store: o.Store = None,
+    project: o.Project = None,
+    config: o.Config = None,
+    user_ids: o.UserIds = None,
+    json: o.Json = False,
+) -> None:
+    """Import memories. Bad rows are named and left out, and a rerun adds only what is missing."""
+    from duly.services.transfer.source import import_file
+
+    def complain(place: str, problem: str) -> None:
+        print(render.clean(f"{path.name}, {place}: {problem}"), file=sys.stderr)
+
+    settings = load_settings(store=store, project=project, config=config, user_ids=user_ids)
+    with render.progress("Importing") as advance:
+        defaults = {"user_id": user, "group": group, "topic": topic}
+        report, notes = import_file(settings, path, defaults, dry_run, complain, advance)
+    if json:
+        print(jsonlib.dumps({**vars(report), "dry_run": dry_run, "notes": notes}))
+    else:
+        verb = "Would import" if dry_run else "Imported"
+        render.say(f"{verb} {report.imported:,} memories; {report.present:,} already there; {report.bad:,} bad rows.")
+        for note in notes:
+            render.say(note)
+    raise typer.Exit(1 if report.bad else 0)
+
+
+@app.command()
+def export(
+    path: Annotated[Path | None, Argument(help="The file to write; without it, standard output.")] = None,
+    out: Annotated[Path | None, Option("--out", "-o", help="The same as PATH.")] = None,
+    user: o.User = None,
+    store: o.Store = None,
+    project: o.Project = None,
+) -> None:
+    """Export a project or one user, with all history, for `duly import`."""
+    from duly.services.transfer import archive
+
+    path = path or out
+    with o.existing(store, project) as call:
+        # Written beside the target first, so that a failed export never replaces a good one.
+        partial = path.with_name(f"{path.name}.partial") if path else None
+        try:
+            with partial.open("w", encoding="utf-8", newline="\n") if partial else nullcontext(sys.stdout) as file:
+                counts = archive.export(call, file, user)
+            if partial and path:
+                partial.replace(path)
+        finally:
+            if partial:
+                partial.unlink(missing_ok=True)
+    print(f"Exported {counts['statements']:,} memories and {counts['versions']:,} versions.", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Runs: their steps, and the worker that takes them through."""

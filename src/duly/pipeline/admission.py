@@ -1,0 +1,172 @@
+"""Decides what each extracted item does to the store. People outrank extraction, and older text loses."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from duly.core.items import Item, Skips
+from duly.core.reconcile import Candidate, Claim, Resolution, Verdict, resolve
+from duly.core.records import SHARED, Statement, Vectors
+from duly.core.scope import Scope, Selection, write_scope
+from duly.language.local import covers, named_by
+from duly.language.wording import read
+from duly.pipeline.job import Job
+from duly.services import learning, marks
+from duly.services.draft import Draft
+
+_SAME_MEANING = 0.85
+_REMOVED = "Suppressed: a person has corrected or forgotten it."
+
+
+def _breath(item: Item) -> object:
+    """The same for the facts of one message, and for the items of one pre-extracted list."""
+    return item.run_id, None if item.listed else item.index
+
+
+class Admission:
+    def __init__(self, job: Job, draft: Draft, skips: Skips, items: Sequence[Item]) -> None:
+        self.job, self.draft, self.skips = job, draft, skips
+        self.run, self.group = job.run, draft.view.group
+        self._breaths: dict[str, object] = {}
+        self._summaries: dict[str, Scope] = {}
+        call, user_id, name = draft.call, self.run.user_id, self.run.group
+        slate = marks.clean_slate(call, name)
+        keys = {marks.of_text(call, owner, name, item.text) for item in items for owner in {user_id, SHARED}}
+        self._marks, self._removed = {}, []
+        if items:
+            with call.peek() as session:
+                found = session.marks.among("id", {slate, *keys}, user_id__in=[user_id, SHARED])
+                self._marks = {mark.id: mark for mark in found if mark.id != slate or mark.user_id == user_id}
+                removed = session.statements.find(
+                    user_id=user_id,
+                    status__in=["superseded", "deleted"],
+                    updated_at__gt=min(item.said_at for item in items),
+                    group=name,
+                    by_person=True,
+                )
+                vectors = session.statements.vectors(user_id, [statement.id for statement in removed])
+                self._removed = [(s, vectors[s.id].content) for s in removed if s.id in vectors]
+        self._slate: datetime | None = self._marks[slate].created_at if slate in self._marks else None
+
+    def admit(self, item: Item, vectors: Vectors) -> Statement | None:
+        """The statement that stands for the item, if one does."""
+        claim = Claim(item.text, vectors, explicit=False, said_at=item.said_at, about=item.about)
+        if item.kind == "forget":
+            self._forget(item, claim)
+            return None
+        topic = self.group.topics.get(item.topic or "")
+        if topic is None or not topic.open or topic.transient:
+            self.skips.add(item, "Its topic is not one that a pipeline stores.")
+            return None
+        if len(item.text) > self.job.runtime.settings.max_memory_chars:
+            self.skips.add(item, "It is longer than a memory may be.")
+            return None
+        scope = write_scope(self.run.group, self.group, item.topic or "", self.run.user_id, self.run.properties)
+        if same := self.draft.with_text(scope, item.text):
+            self.skips.add(item, "It is already remembered.", same.memory_id)
+            return same
+        if self._suppressed(item, scope, vectors):
+            return None
+        if topic.summary:
+            self._summaries[scope.topic] = scope
+        return self._reconcile(item, claim, scope)
+
+    def _suppressed(self, item: Item, scope: Scope, vectors: Vectors) -> bool:
+        mark = self._marks.get(marks.of_text(self.draft.call, scope.user_id, scope.group, item.text))
+        if mark:
+            # Undated text may be an old transcript, unless it says that something has changed. Once a memory is
+            # erased, an app that deliberately adds it again is obeyed.
+            anew = item.dated or item.told or "change" in read(item.text).cues or not (mark.ids or item.chat)
+            if item.said_at <= mark.created_at or not anew:
+                self.skips.add(item, _REMOVED, next(iter(mark.ids), None))
+                return True
+        for old, vector in self._removed:
+            if old.updated_at > item.said_at and float(vector @ vectors.content) >= _SAME_MEANING:
+                self.skips.add(item, _REMOVED, old.memory_id)
+                return True
+        if self._slate and item.said_at <= self._slate:
+            self.skips.add(item, "Suppressed: the user has had everything forgotten since.")
+            return True
+        return False
+
+    def _reconcile(self, item: Item, claim: Claim, scope: Scope) -> Statement | None:
+        draft = self.draft
+        own = {scope.topic: scope.properties}
+        selection = own if scope.topic in self._summaries else learning.rivals(draft, scope, self.run.properties)
+        candidates = draft.candidates(claim, scope.user_id, selection) if item.reconcile else []
+        if "change" not in read(item.text).cues and not item.told:
+            # Facts that come in one breath are meant to hold together.
+            candidates = [c for c in candidates if self._breaths.get(c.statement.id) != _breath(item)]
+        older = [candidate for candidate in candidates if candidate.statement.said_at <= item.said_at]
+        newer = [candidate for candidate in candidates if candidate.statement.said_at > item.said_at]
+        against = self._against(claim, scope, newer)
+        values = {
+            "origins": item.origins,
+            "provenance": item.provenance,
+            "reworded": item.reworded,
+            "contributor": None if scope.user_id else self.run.user_id or None,
+        }
+        if winner := against.same or next(iter(against.retire), None):
+            reason = "It is already remembered." if against.same else "Suppressed: a newer memory says otherwise."
+            self.skips.add(item, reason, winner.memory_id)
+            return against.same
+        resolution = resolve(older, self.job.judge(claim, older))
+        if resolution.same and self.group.topics[scope.topic].bounded and resolution.same.topic != scope.topic:
+            resolution.same = None
+        if same := resolution.same:
+            if merged := self.job.llm and self.job.llm.rewrites.get((claim.text, same.id)):
+                draft.change(same, "updated", content=merged, origins=same.origins + item.origins, reworded=True)
+            else:
+                self.skips.add(item, "It is already remembered.", same.memory_id)
+        statement = learning.learn(draft, claim, scope, resolution, **values)
+        if not resolution.same:
+            self._breaths[statement.id] = _breath(item)
+        for later in against.offer:
+            draft.plan.contest(statement, later)
+        return statement
+
+    def _against(self, claim: Claim, scope: Scope, newer: Sequence[Candidate]) -> Resolution:
+        """What was said later, judged as the correction of this claim that it may be."""
+        verdicts = self.job.judge(claim, newer)
+        stand_in = Statement(user_id=scope.user_id, group=scope.group, topic=scope.topic, content=claim.text)
+        for candidate in newer:
+            later = candidate.statement
+            if verdicts.get(later.id) not in (Verdict.SAME, Verdict.REPLACED):
+                reverse = Claim(later.content, Vectors(candidate.vectors.content), explicit=later.by_person)
+                if verdict := self.job.runtime.local.judge(reverse, [Candidate(stand_in, claim.vectors)]).get(
+                    stand_in.id
+                ):
+                    verdicts[later.id] = verdict
+        # A pin protects a memory from replacement, and has no bearing on which is newer.
+        return resolve([replace(c, statement=replace(c.statement, pinned=False)) for c in newer], verdicts)
+
+    def _forget(self, item: Item, claim: Claim) -> None:
+        draft, user_id = self.draft, self.run.user_id
+        selection: Selection = {name: {} for name, t in self.group.topics.items() if t.open and t.user_scoped}
+        candidates = draft.candidates(claim, user_id, selection) if user_id and item.text else []
+        named = [statement for statement in named_by(item.text, candidates) if statement.said_at <= item.said_at]
+        for statement in named:
+            if statement.pinned or not covers(item.text, statement.content):
+                draft.plan.contest(statement, None)
+            else:
+                draft.retire(statement, None)
+                draft.plan.records.append(marks.gone(draft.call, statement))
+        if not named:
+            self.skips.add(item, "No memory matches what it asks to forget.")
+
+    def trim_summaries(self) -> None:
+        """Keep each summary within its size: an LLM merges the oldest lines, and without one they are dropped."""
+        for name, scope in self._summaries.items():
+            topic, llm = self.group.topics[name], self.job.llm
+            parts = sorted((p for p in self.draft.members(scope) if not p.pinned), key=lambda part: part.said_at)
+            if len(parts) <= topic.max_parts:
+                continue
+            oldest = parts[: len(parts) - topic.max_parts // 2] if llm else []
+            if llm and (text := llm.combine([("line", part.content) for part in oldest], topic)):
+                origins = list({origin for part in oldest for origin in part.origins})
+                merged = self.draft.create(scope, text, origins=origins, reworded=True, said_at=oldest[-1].said_at)
+                for part in oldest:
+                    self.draft.plan.link(part, merged, "merged")
+            else:
+                for part in parts[: -topic.max_parts]:
+                    self.draft.plan.change(part, "deleted", status="deleted")

@@ -1,0 +1,50 @@
+"""The commit step: reconciles facts with what is stored, and writes them together with the run's new state."""
+
+from collections import defaultdict
+from typing import Any
+
+from duly.core.items import Item, Skips, dump
+from duly.core.records import Mark
+from duly.language.embedder import embed_statements
+from duly.pipeline.admission import Admission
+from duly.pipeline.job import Job
+from duly.services import queue
+from duly.services.commit import decide
+from duly.services.draft import Draft
+from duly.store.session import Session
+
+
+def commit(job: Job) -> None:
+    run, last = job.run, job.step == len(job.run.steps) - 1
+    fresh = [item for item in job.items if item.kind != "message" and not item.committed]
+    vectors = embed_statements(job.runtime.embedder, [(item.text or "nothing", None) for item in fresh])
+    following: list[Item] = [] if last else [item.but(committed=True) for item in job.items if item.kind == "fact"]
+    following += [] if last else [item for item in job.items if item.kind == "message"]
+
+    def decision(draft: Draft) -> tuple[Skips, list[str]]:
+        skips = Skips(job.skips.entries)
+        admission = Admission(job, draft, skips, fresh)
+        made: dict[str, list[str]] = defaultdict(list, {origin: [] for origin in job.read})
+        for item, vector in zip(fresh, vectors, strict=True):
+            statement = admission.admit(item, vector)
+            for origin in item.origins if item.chat else ():
+                made[origin] += [statement.id] if statement else []
+        admission.trim_summaries()
+        draft.plan.records += [Mark(user_id=run.user_id, id=origin, ids=ids) for origin, ids in made.items()]
+        changed = draft.plan.edits or draft.plan.conflicts
+        outcome_ids = [*job.outcome_ids, draft.conclude().id] if changed else job.outcome_ids
+        values: dict[str, Any] = job.progress(
+            step=job.step + 1, items=dump(following), skipped=skips.entries, outcome_ids=outcome_ids, error=None
+        )
+
+        def advance(session: Session) -> None:
+            if last:
+                queue.leave(session, run, "completed", **values)
+            else:
+                queue.update(session, run, **values)
+
+        draft.effects.append(advance)
+        return skips, outcome_ids
+
+    job.skips, job.outcome_ids = decide(job.call, run.user_id, run.group, decision, signal="add", run_id=run.id)
+    job.items, job.read = following, set()

@@ -1,0 +1,81 @@
+"""Threads that work off the queue, and one that renews their leases and tends the store."""
+
+import logging
+import threading
+import time
+from contextlib import suppress
+from datetime import timedelta
+from typing import Self
+
+from duly.core.errors import DulyError
+from duly.core.records import new_id, now
+from duly.pipeline import runner
+from duly.pipeline.job import Job
+from duly.services import health
+from duly.services.runtime import Runtime
+
+log = logging.getLogger("duly.worker")
+_IDLE_SECONDS = 0.5
+_GRACE_SECONDS = 10
+
+
+class Worker:
+    """Works from entry to exit. On exit it finishes the runs in hand, or after a grace leaves them to others."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._id = new_id()
+        self._stopping = threading.Event()
+        self._held: dict[int, Job] = {}
+        count = runtime.settings.workers
+        targets = [*[self._work] * count, self._tend] if count else []
+        self._threads = [threading.Thread(target=target, name="duly-worker", daemon=True) for target in targets]
+
+    def __enter__(self) -> Self:
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        self._runtime.work_arrived.set()
+        deadline = time.monotonic() + _GRACE_SECONDS
+        for thread in self._threads:
+            if thread is not threading.current_thread():
+                thread.join(max(0, deadline - time.monotonic()))
+
+    def _work(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                if job := runner.claim(self._runtime):
+                    self._held[id(job)] = job
+                    try:
+                        runner.work(job)
+                    finally:
+                        del self._held[id(job)]
+                elif self._runtime.work_arrived.wait(_IDLE_SECONDS) and not self._stopping.is_set():
+                    self._runtime.work_arrived.clear()
+            except Exception as error:
+                _report(error)
+                self._stopping.wait(_IDLE_SECONDS)
+
+    def _tend(self) -> None:
+        lease = self._runtime.settings.lease_seconds
+        while True:
+            try:
+                health.beat(self._runtime, self._id)
+                for job in list(self._held.values()):
+                    with self._runtime.database.write(job.call.project_id) as session:
+                        held = {"user_id": job.run.user_id, "id": job.run.id, "attempt": job.run.attempt}
+                        session.runs.update({"due_at": now() + timedelta(seconds=lease)}, **held, status="running")
+            except Exception as error:
+                _report(error)
+            if self._stopping.wait(lease / 3):
+                break
+        with suppress(DulyError):
+            health.beat(self._runtime, self._id, alive=False)
+
+
+def _report(error: Exception) -> None:
+    known = isinstance(error, DulyError)
+    log.warning("worker fault: %s", error if known else type(error).__name__, exc_info=not known)

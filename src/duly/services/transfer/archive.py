@@ -1,0 +1,47 @@
+"""Duly's own export: a header line, then one JSON line for each row of each table."""
+
+import json
+from collections import Counter
+from functools import cache
+from typing import Any, TextIO
+
+from pydantic import TypeAdapter
+
+from duly.core import records as r
+from duly.core.errors import NotFoundError
+from duly.services.call import Call
+from duly.store.session import TABLES
+
+FORMAT = 1
+HEADER = "duly_export"
+
+# Statements come before their versions. Credentials and replay records belong to one store, and stay there.
+KINDS: dict[str, type[Any]] = {
+    table.name.removeprefix("duly_"): kind
+    for kind, table in TABLES.items()
+    if kind not in (r.KeyRecord, r.IdempotencyRecord)
+}
+KINDS = {"owners": r.Owner, **KINDS}
+
+
+@cache
+def adapter(table: str) -> TypeAdapter[Any]:
+    return TypeAdapter(KINDS[table])
+
+
+def export(call: Call, out: TextIO, user_id: str | None = None) -> Counter[str]:
+    """Write a project, or one user, from one snapshot. Vectors are left out, since an import makes its own."""
+    whose: dict[str, Any] = {"user_id": call.user(user_id)} if user_id else {}
+    counts: Counter[str] = Counter()
+    with call.read() as session:
+        [project] = session.projects(id=call.project_id)
+        if whose and not (session.owners.first(**whose) or session.receipts.first(**whose)):
+            raise NotFoundError(f'Nothing is stored for the user "{user_id}".')
+        config = {key: value for key, value in project.config.items() if not whose or key in ("groups", "chips")}
+        header = {HEADER: FORMAT, "ignore_case": project.ignore_case, "salt": project.salt, "config": config}
+        out.write(json.dumps(header, ensure_ascii=False) + "\n")
+        for name, kind in KINDS.items():
+            for record in session.rows(kind).scan(**whose):
+                out.write(f'{{"table":"{name}","row":{adapter(name).dump_json(record).decode()}}}\n')
+                counts[name] += 1
+    return counts

@@ -1,0 +1,37 @@
+"""Queries on the queue, across all projects."""
+
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from duly.core.records import RunRecord
+from duly.store.rows import field_names
+from duly.store.session import Session
+from duly.store.tables import runs as T
+
+_DUE = T.c.due_at.is_not(None) & (T.c.due_at <= sa.bindparam("now", type_=T.c.due_at.type))
+_ANY_DUE = sa.select(T.c.id).where(_DUE).limit(1)
+_NEXT_DUE = (
+    sa.select(*(T.c[name] for name in field_names(RunRecord)), T.c.project_id)
+    .where(_DUE)
+    .order_by(T.c.due_at)
+    .limit(1)
+    .with_for_update(skip_locked=True)
+)
+
+
+def any_due(session: Session, now: datetime) -> bool:
+    return session.connection.execute(_ANY_DUE, {"now": now}).first() is not None
+
+
+def next_due(session: Session, now: datetime) -> tuple[str, RunRecord] | None:
+    """The run that has been due longest, with its project, locked until the transaction ends."""
+    row = session.connection.execute(_NEXT_DUE, {"now": now}).first()
+    return (row[-1], session.runs.build(row)) if row else None
+
+
+def backlog(session: Session, status: str) -> tuple[int, datetime | None]:
+    """How many runs have this status, and when the oldest was accepted."""
+    query = sa.select(sa.func.count(), sa.func.min(T.c.created_at)).where(T.c.status == status)
+    count, oldest = session.connection.execute(query).one()
+    return count, oldest

@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 DATA ?= ../shared/data
 
-.PHONY: run test lint bench-quality train
+.PHONY: run test lint chaos bench-quality train
 
 run: .venv/base
 	$(BIN)/duly serve
@@ -17,6 +17,9 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+chaos: .venv/dev
+	bash -c '[ -n "$$DULY_TEST_POSTGRES_BIN" ] || source .ci/postgres; $(BIN)/python -m tests.chaos $(ARGS)'
 
 bench-quality: .venv/bench
 	$(BIN)/python -m benchmarks.quality --data $(DATA) $(ARGS)

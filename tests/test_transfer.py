@@ -54,6 +54,8 @@ def test_from_engram_to_duly(tmp_path, store):
         for old in SMALL:
             new = duly.memories.get(old["id"], user_id=old.get("user_id", "").upper() or None).model_dump(mode="json")
             assert {key: new[key] for key in old} == {**old, "project_id": new["project_id"]}
+        say(duly, "The office opens at eight.", "alice", properties={"conversation_id": "c9", "repo": "r"})
+        assert contents(duly, None) == ["Office opens at nine"]
         later = [{"content": "Then about bees", "topic": "ConversationSummary"}]
         assert (
             say(duly, later, "alice", properties={"conversation_id": "c1"}).committed_operations.updated[0].memory_id

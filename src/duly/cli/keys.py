@@ -8,7 +8,7 @@ from duly.cli import options as o
 from duly.cli import render
 from duly.core.results import Key
 
-app = Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
+app = Typer(help="Create, list, rotate and revoke API keys.", no_args_is_help=True)
 KeyId = Annotated[str, Argument(help="The key's id.")]
 
 
@@ -56,3 +56,17 @@ def revoke(
     with o.client(store, project, api_key) as duly:
         key = duly.keys.revoke(key_id)
     render.as_json(key) if json else render.say(f"Revoked {key.name}.")
+
+
+@app.command()
+def rotate(
+    key_id: KeyId,
+    grace_seconds: Annotated[int, Option(help="How long the old key still works.")] = 3600,
+    store: o.Store = None,
+    project: o.Project = None,
+    api_key: o.ApiKey = None,
+    json: o.Json = False,
+) -> None:
+    """Replace a key with a new one."""
+    with o.client(store, project, api_key) as duly:
+        _show_new(duly.keys.rotate(key_id, grace_seconds=grace_seconds), json)

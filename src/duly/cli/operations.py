@@ -1,14 +1,17 @@
 """Commands for whoever runs the store. They import the engine only when they run."""
 
+import json as jsonlib
 import signal
 import threading
 from contextlib import closing
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 from duly.cli import options as o
 from duly.cli import render
+from duly.core.logs import log_as_json
 from duly.core.settings import load_settings
 
 app = Typer()
@@ -51,6 +54,7 @@ def worker(store: o.Store = None, project: o.Project = None, config: o.Config = 
     from duly.services.startup import start
 
     settings = load_settings(store=store, project=project, config=config)
+    log_as_json(settings.log_level)
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
@@ -58,3 +62,41 @@ def worker(store: o.Store = None, project: o.Project = None, config: o.Config = 
     with closing(runtime), Worker(runtime):
         print("The worker is running.", flush=True)
         stop.wait()
+
+
+@app.command()
+def prune(store: o.Store = None, project: o.Project = None, json: o.Json = False) -> None:
+    """Apply every project's retention now, and on PostgreSQL index the large scopes."""
+    from duly.services import retention
+
+    with o.existing(store, project) as call:
+        counts = retention.prune(call.runtime)
+    if json:
+        return print(jsonlib.dumps(counts))
+    indexes = counts.pop("vector_indexes")
+    render.table(("Removed", "Count"), ((name.replace("_", " "), count) for name, count in counts.items()))
+    if indexes:
+        render.say(f"Large scopes with a vector index: {indexes}")
+
+
+@app.command()
+def backup(
+    target: Annotated[Path, Argument(help="A new file.")], store: o.Store = None, project: o.Project = None
+) -> None:
+    """Copy a whole SQLite store, while it is in use."""
+    with o.existing(store, project) as call:
+        call.runtime.database.backup(target)
+    render.say(f"Wrote {target}. To restore it, open it as the store.")
+
+
+@app.command()
+def doctor(store: o.Store = None, project: o.Project = None, config: o.Config = None, json: o.Json = False) -> None:
+    """Check the store, the embedder, the LLM and the queue."""
+    from duly.services.doctor import examine
+
+    findings = list(examine(load_settings(store=store, project=project, config=config)))
+    if json:
+        print(jsonlib.dumps([finding._asdict() for finding in findings]))
+    else:
+        render.table(("Check", "Result", "Detail"), findings)
+    raise Exit(int(any(finding.result == "failed" for finding in findings)))

@@ -13,6 +13,7 @@ from typer import Argument, Option
 from duly.cli import options as o
 from duly.cli import render
 from duly.core.errors import ValidationError
+from duly.core.messages import count
 from duly.core.settings import load_settings
 
 app = typer.Typer()
@@ -47,7 +48,7 @@ def export_engram(
     ids = [user.strip() for user in (*(users or ()), *listed) if user.strip()]
     with closing(engram.EngramReader(url, key, pause)) as reader, render.progress("Exporting") as advance:
         summary = engram.export(reader, out, ids, values, advance)
-    render.say(f"Exported {summary.memories:,} memories to {out}. Compare that with the total in Engram's console.")
+    render.say(f"Exported {count(summary.memories)} to {out}. Compare that with the total in Engram's console.")
     for label in summary.unproven:
         render.say(f"Unproven, as Engram returns at most {engram.CAP}: {label}")
     for label in summary.refused:
@@ -83,7 +84,7 @@ def import_(
         print(jsonlib.dumps({**vars(report), "dry_run": dry_run, "notes": notes}))
     else:
         verb = "Would import" if dry_run else "Imported"
-        render.say(f"{verb} {report.imported:,} memories; {report.present:,} already there; {report.bad:,} bad rows.")
+        render.say(f"{verb} {count(report.imported)}; {report.present:,} already there; bad rows: {report.bad:,}.")
         for note in notes:
             render.say(note)
     raise typer.Exit(1 if report.bad else 0)
@@ -112,4 +113,4 @@ def export(
         finally:
             if partial:
                 partial.unlink(missing_ok=True)
-    print(f"Exported {counts['statements']:,} memories and {counts['versions']:,} versions.", file=sys.stderr)
+    print(f"Exported {counts.total():,} rows.", file=sys.stderr)

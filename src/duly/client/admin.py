@@ -1,4 +1,4 @@
-"""`duly.groups`, `duly.keys` and `duly.audit`."""
+"""`duly.groups`, `duly.keys`, `duly.tokens` and `duly.audit`."""
 
 from duly.client.transport import Namespace
 from duly.core import results as r
@@ -24,9 +24,19 @@ class Keys(Namespace):
     def revoke(self, key_id: str) -> r.Key:
         return self._send(routes.REVOKE_KEY, {"id": key_id})
 
-    def verify(self) -> None:
-        """Raise AuthError unless this client's credential is valid."""
-        self._send(routes.VERIFY, {})
+    def rotate(self, key_id: str, *, grace_seconds: int = 3600) -> r.Key:
+        """Make a successor. The old key works for `grace_seconds` more."""
+        return self._send(routes.ROTATE_KEY, {"id": key_id, "grace_seconds": grace_seconds})
+
+    def verify(self) -> r.Identity:
+        """Describe this client's credential, or raise AuthError."""
+        return self._send(routes.IDENTIFY, {})
+
+
+class Tokens(Namespace):
+    def create(self, user_id: str, *, ttl_seconds: int = 900) -> r.Token:
+        """A credential that acts for this user alone, to hand to their browser."""
+        return self._send(routes.CREATE_TOKEN, locals())
 
 
 class Audit(Namespace):

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from duly.client.admin import Audit, Groups, Keys
+from duly.client.admin import Audit, Groups, Keys, Tokens
 from duly.client.memories import Memories
 from duly.client.records import Outcomes, Receipts, Runs
 from duly.client.synchronous import Duly
@@ -73,7 +73,12 @@ class AsyncKeys(_Twin):
     create = _threaded(Keys.create)
     list = _threaded(Keys.list)
     revoke = _threaded(Keys.revoke)
+    rotate = _threaded(Keys.rotate)
     verify = _threaded(Keys.verify)
+
+
+class AsyncTokens(_Twin):
+    create = _threaded(Tokens.create)
 
 
 class AsyncAudit(_Twin):
@@ -100,6 +105,7 @@ class AsyncDuly(_Twin):
         self.runs = AsyncRuns(sync.runs)
         self.groups = AsyncGroups(sync.groups)
         self.keys = AsyncKeys(sync.keys)
+        self.tokens = AsyncTokens(sync.tokens)
         self.audit = AsyncAudit(sync.audit)
 
     remember = _threaded(Duly.remember)

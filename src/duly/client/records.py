@@ -67,7 +67,7 @@ class Outcomes(Namespace):
         return self._send(routes.LIST_FEEDBACK, locals())
 
 
-class _StillRunning(DulyError, TimeoutError):
+class RunTimeoutError(DulyError, TimeoutError):
     status = 504
 
 
@@ -85,7 +85,7 @@ class Runs(Namespace):
         deadline, pause = time.monotonic() + timeout, 0.004
         while (run := self.get(run_id)).status not in ("completed", "failed"):
             if time.monotonic() >= deadline:
-                raise _StillRunning(f"The run {run_id} is still {run.status} after {timeout:g} seconds.")
+                raise RunTimeoutError(f"The run {run_id} is still {run.status} after {timeout:g} s.")
             time.sleep(pause := min(interval, pause * 1.5))
         return run
 

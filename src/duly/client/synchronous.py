@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-from duly.client.admin import Audit, Groups, Keys
+from duly.client.admin import Audit, Groups, Keys, Tokens
 from duly.client.memories import Memories, Topics
 from duly.client.records import Outcomes, Receipts, Runs
 from duly.client.transport import Namespace, connect
@@ -37,6 +37,7 @@ class Duly(Namespace):
         self.runs = Runs(transport)
         self.groups = Groups(transport)
         self.keys = Keys(transport)
+        self.tokens = Tokens(transport)
         self.audit = Audit(transport)
 
     def remember(

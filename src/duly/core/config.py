@@ -31,6 +31,7 @@ class Topic(Section):
     optional: bool = False
     summary: bool = False
     transient: bool = False
+    from_users: bool = False
     speakers: list[Literal["user", "assistant", "tool_call"]] = ["user"]
     max_parts: int = Field(12, ge=2, le=1000)
 
@@ -114,6 +115,14 @@ class Group(Section):
             raise ValidationError("This group has no topic for ordinary writes; name a topic.")
         return min(names, key=lambda name: (not topics[name].user_scoped, topics[name].bounded, topics[name].always))
 
+    def extractable(self, user_id: str) -> dict[str, Topic]:
+        """Where extraction may put things. One user's words go to an ungated shared topic only if it says
+        `from_users`, or if the group has nowhere else."""
+        topics = {name: topic for name, topic in self.topics.items() if topic.open and topic.extract}
+        if user_id:
+            return {name: t for name, t in topics.items() if t.user_scoped or t.from_users or t.transient} or topics
+        return {name: topic for name, topic in topics.items() if not topic.user_scoped} or topics
+
     def writable(self, user_id: str, properties: Mapping[str, str]) -> dict[str, Topic]:
         """The open topics whose scope a write with these values fills."""
         return {
@@ -123,7 +132,17 @@ class Group(Section):
         }
 
 
+Days = Annotated[float, Field(ge=0, le=36500)] | Literal["forever"]
+
+
+class Retention(Section):
+    deleted_days: Days = 90
+    receipts_days: Days = 90
+    runs_days: Days = 30
+
+
 class Config(Section):
+    retention: Retention = Retention()
     groups: dict[Name, Group] = {}
     chips: dict[Name, Chip] = {}
 

@@ -24,7 +24,9 @@ def count(number: int) -> str:
 
 
 def describe(edits: Sequence[Edit], conflicts: int = 0, nothing: str = "Nothing changed") -> str:
-    actions = Counter(action for action, _ in {(edit["action"], edit["id"]) for edit in edits})
+    created = {edit["id"] for edit in edits if edit["action"] == "created"}
+    told = (edit for edit in edits if edit["action"] != "updated" or edit["id"] not in created)
+    actions = Counter(action for action, _ in {(edit["action"], edit["memory_id"]) for edit in told})
     done = " and ".join(f"{verb} {count(actions[action])}" for action, verb in _VERBS.items() if actions[action])
     sentence = done.capitalize() or nothing
     return f"{sentence}; {count(conflicts)} may be out of date." if conflicts else f"{sentence}."

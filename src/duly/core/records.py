@@ -55,6 +55,7 @@ class Owner:
     epoch: str = field(default_factory=new_id)
     revision: int = 0
     purged: int = 0  # The last revision that removed rows, which caches cannot follow incrementally.
+    large: list[str] = field(default_factory=list)  # The groups that are searched through pgvector.
     doubts: dict[str, int] = field(default_factory=dict)  # This user's votes against each memory.
     created_at: datetime = field(default_factory=now)
 
@@ -234,6 +235,10 @@ class KeyRecord(Row):
     digest: str
     hint: str
     expires_at: datetime | None = None
+
+    @property
+    def usable(self) -> bool:
+        return self.expires_at is None or self.expires_at > now()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

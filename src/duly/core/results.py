@@ -236,6 +236,21 @@ class Key(BaseModel):
     key: str | None = None
 
 
+class Token(BaseModel):
+    """A short-lived credential for one user's browser."""
+
+    token: str
+    expires_at: datetime
+
+
+class Identity(BaseModel):
+    """What a credential is. Only a user token has a `user_id`."""
+
+    role: str
+    project_id: str
+    user_id: str | None
+
+
 class Scoping(BaseModel):
     user_scoped: bool
     scope_properties: list[str]

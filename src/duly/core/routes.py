@@ -103,8 +103,11 @@ ERASE_USER = _route("DELETE /v1/users/{user_id}", admin.OneUser, r.Erasure, USER
 LIST_GROUPS = _route("GET /v1/groups", base.Request, r.GroupList, USER, "List groups", engram=True)
 GET_GROUP = _route("GET /v1/groups/by-name", admin.GroupByName, r.GroupInfo, USER, "Get a group", engram=True)
 VERIFY = _route("GET /v1/auth/verify", base.Request, r.Empty, USER, "Check the credential", engram=True)
+IDENTIFY = _route("GET /v1/auth/me", base.Request, r.Identity, USER, "Describe the credential")
 LIST_AUDIT = _route("GET /v1/audit", base.Paged, r.AuditList, ADMIN, "Read the audit log")
 CREATE_KEY = _route("POST /v1/keys", admin.CreateKey, r.Key, ADMIN, "Create a key")
 LIST_KEYS = _route("GET /v1/keys", base.Request, r.KeyList, ADMIN, "List keys")
+ROTATE_KEY = _route("POST /v1/keys/{id}/rotate", admin.RotateKey, r.Key, ADMIN, "Replace a key")
+CREATE_TOKEN = _route("POST /v1/tokens", admin.CreateToken, r.Token, APP, "Make a user token", reads=True)
 REVOKE_KEY = _route("DELETE /v1/keys/{id}", admin.OneKey, r.Key, ADMIN, "Revoke a key")
 # fmt: on

@@ -28,16 +28,20 @@ class Scope:
         return derived_id(project_id, self.group, self.topic, self.user_id, *values)
 
 
-def write_scope(name: str, group: Group, topic: str, user_id: str, properties: Mapping[str, str]) -> Scope:
-    rules = group.topic(topic)
-    if rules.user_scoped and not user_id:
-        raise ValidationError(f'user_id is required to write to the topic "{topic}".', 400)
-    if missing := [key for key in rules.properties if key not in properties]:
+def require_properties(name: str, keys: Sequence[str], properties: Mapping[str, str]) -> None:
+    if missing := [key for key in dict.fromkeys(keys) if key not in properties]:
         raise ValidationError(
             f"group '{name}': insufficient scope: missing required scope properties "
             f"[{' '.join(missing)}] to write memories",
             400,
         )
+
+
+def write_scope(name: str, group: Group, topic: str, user_id: str, properties: Mapping[str, str]) -> Scope:
+    rules = group.topic(topic)
+    if rules.user_scoped and not user_id:
+        raise ValidationError(f'user_id is required to write to the topic "{topic}".', 400)
+    require_properties(name, rules.properties, properties)
     values = {key: properties[key] for key in rules.properties}
     return Scope(user_id if rules.user_scoped else SHARED, name, topic, values)
 

@@ -54,6 +54,12 @@ class Settings(BaseSettings):
     max_forget_ids: PositiveInt = Field(1_000, description="Ids in one `forget`.")
     cache_bytes: PositiveInt = Field(128 * 2**20, description="Size of the search cache of one process.")
 
+    large_scope: int = Field(20_000, ge=2, description="Memories from which PostgreSQL searches a scope by index.")
+    prune_seconds: PositiveFloat = Field(3600, description="How often a worker applies retention.")
+    requests_per_minute: NonNegativeInt = Field(
+        0, description="Requests per key, or per token's user, on one server; 0 is unlimited."
+    )
+    log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="`debug` logs every request.")
     cors_origins: str = Field("", description="Comma-separated origins whose pages may use user tokens.")
 
 

@@ -152,7 +152,8 @@ class Admission:
                 draft.retire(statement, None)
                 draft.plan.records.append(marks.gone(draft.call, statement))
         if not named:
-            self.skips.add(item, "No memory matches what it asks to forget.")
+            reason = "No memory matches what it asks to forget." if item.text else "It does not name what to forget."
+            self.skips.add(item, reason)
 
     def trim_summaries(self) -> None:
         """Keep each summary within its size: an LLM merges the oldest lines, and without one they are dropped."""

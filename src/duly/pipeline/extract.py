@@ -9,7 +9,8 @@ from duly.pipeline.job import Job
 
 def extract(job: Job) -> None:
     run = job.run
-    topics = {name: t for name, t in job.group.writable(run.user_id, run.properties).items() if t.extract}
+    writable = job.group.writable(run.user_id, run.properties)
+    topics = {name: t for name, t in job.group.extractable(run.user_id).items() if name in writable}
     speakers = {speaker for topic in topics.values() for speaker in topic.speakers}
     messages = _unseen(job, [item for item in job.items if item.kind == "message"])
     for message in messages:

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from duly.core.config import Buffer, Step, Transform
 from duly.core.errors import DulyError
+from duly.core.logs import place_of
 from duly.core.records import now
 from duly.pipeline.buffer import buffer, expire
 from duly.pipeline.commit import commit
@@ -76,8 +77,8 @@ def _advance(job: Job) -> None:
 def _fail(job: Job, error: Exception) -> None:
     """Keep the progress made, and try again later or give up. Only Duly's own errors are free of users' text."""
     run, settings = job.run, job.runtime.settings
-    reason = error.detail if isinstance(error, DulyError) else f"It met an unexpected {type(error).__name__}."
-    log.warning("run attempt failed: %s", reason, extra={"run_id": run.id}, exc_info=not isinstance(error, DulyError))
+    reason = error.detail if isinstance(error, DulyError) else f"It met an unexpected {place_of(error)}."
+    log.warning("run attempt failed: %s", reason, extra={"run_id": run.id})
     with job.call.write() as session:
         session.lock(run.user_id)
         stored = session.runs.first(user_id=run.user_id, id=run.id, attempt=run.attempt, status=run.status)

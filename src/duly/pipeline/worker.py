@@ -1,4 +1,4 @@
-"""Threads that work off the queue, and one that renews their leases and tends the store."""
+"""Threads that work off the queue, one that renews their leases, and one that tends the store."""
 
 import logging
 import threading
@@ -8,10 +8,11 @@ from datetime import timedelta
 from typing import Self
 
 from duly.core.errors import DulyError
+from duly.core.logs import place_of
 from duly.core.records import new_id, now
 from duly.pipeline import runner
 from duly.pipeline.job import Job
-from duly.services import health
+from duly.services import erasure, health, retention
 from duly.services.runtime import Runtime
 
 log = logging.getLogger("duly.worker")
@@ -28,7 +29,7 @@ class Worker:
         self._stopping = threading.Event()
         self._held: dict[int, Job] = {}
         count = runtime.settings.workers
-        targets = [*[self._work] * count, self._tend] if count else []
+        targets = [*[self._work] * count, self._tend, self._maintain] if count else []
         self._threads = [threading.Thread(target=target, name="duly-worker", daemon=True) for target in targets]
 
     def __enter__(self) -> Self:
@@ -59,6 +60,16 @@ class Worker:
                 _report(error)
                 self._stopping.wait(_IDLE_SECONDS)
 
+    def _maintain(self) -> None:
+        """The first pass waits, so that a short script does not pay for one."""
+        while not self._stopping.wait(min(self._runtime.settings.prune_seconds, 60)):
+            try:
+                erasure.scrub(self._runtime)
+                if retention.is_due(self._runtime):
+                    log.info("pruned: %s", dict(retention.prune(self._runtime)))
+            except Exception as error:
+                _report(error)
+
     def _tend(self) -> None:
         lease = self._runtime.settings.lease_seconds
         while True:
@@ -77,5 +88,4 @@ class Worker:
 
 
 def _report(error: Exception) -> None:
-    known = isinstance(error, DulyError)
-    log.warning("worker fault: %s", error if known else type(error).__name__, exc_info=not known)
+    log.warning("worker fault: %s", error.detail if isinstance(error, DulyError) else place_of(error))

@@ -1,6 +1,7 @@
 """The JSON API. Each route parses, calls one operation and renders."""
 
 import json
+import time
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 from typing import Any
@@ -8,13 +9,16 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from duly.core.errors import DulyError, RateLimitError, ValidationError
+from duly.core.errors import DulyError, RateLimitError, ValidationError, forbidden
 from duly.core.inputs import over_limit
+from duly.core.logs import place_of
 from duly.core.results import Empty
-from duly.core.routes import ROUTES, Route
+from duly.core.routes import ROUTES, Role, Route
+from duly.server.monitoring import Monitor, log
 from duly.services.dispatch import authorize, dispatch
 from duly.services.keys import authenticate
 from duly.services.runtime import Runtime
+from duly.services.throttle import RequestLimiter
 
 
 def problem(error: DulyError) -> Response:
@@ -43,6 +47,10 @@ async def read_body(request: Request, limit: int) -> bytes | None:
     return bytes(body)
 
 
+def _is_foreign(request: Request) -> bool:
+    return request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+
+
 def _data(runtime: Runtime, request: Request, body: bytes | None) -> dict[str, Any]:
     settings = runtime.settings
     if body is None:
@@ -64,9 +72,14 @@ def _data(runtime: Runtime, request: Request, body: bytes | None) -> dict[str, A
     return {**data, **outside}
 
 
-def _endpoint(runtime: Runtime, route: Route[Any]) -> Callable[[Request], Awaitable[Response]]:
+def _endpoint(
+    runtime: Runtime, route: Route[Any], monitor: Monitor, limiter: RequestLimiter
+) -> Callable[[Request], Awaitable[Response]]:
     def answer(request: Request, body: bytes | None) -> Response:
         caller = authenticate(runtime, bearer(request))
+        limiter.admit(caller)
+        if caller.role > Role.user and _is_foreign(request):
+            raise forbidden("A page on another origin must use a user token, never a key.")
         authorize(caller, route)
         result = dispatch(runtime, caller, route, _data(runtime, request, body))
         if isinstance(result, Empty):
@@ -74,13 +87,23 @@ def _endpoint(runtime: Runtime, route: Route[Any]) -> Callable[[Request], Awaita
         return Response(result.model_dump_json(), media_type="application/json")
 
     async def endpoint(request: Request) -> Response:
+        started = time.perf_counter()
         body = await read_body(request, runtime.settings.max_body_bytes) if route.has_body else b""
-        return await run_in_threadpool(answer, request, body)
+        try:
+            response = await run_in_threadpool(answer, request, body)
+        except DulyError as error:
+            response = problem(error)
+        except Exception as error:
+            log.error("request failed: %s", place_of(error))
+            response = problem(DulyError("The server failed; its log says where."))
+        monitor.record(f"{route.method} {route.path}", response.status_code, time.perf_counter() - started)
+        return response
 
     return endpoint
 
 
-def add_api(app: FastAPI, runtime: Runtime) -> None:
+def add_api(app: FastAPI, runtime: Runtime, monitor: Monitor) -> None:
+    limiter = RequestLimiter(runtime.settings.requests_per_minute)
     for route in ROUTES:
         path = route.path.replace("{user_id}", "{user_id:path}")
-        app.add_route(path, _endpoint(runtime, route), [route.method])
+        app.add_route(path, _endpoint(runtime, route, monitor, limiter), [route.method])

@@ -1,30 +1,48 @@
 """Puts the server together."""
 
-import logging
+import json
 from functools import cache
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import FileResponse, JSONResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from duly.core.errors import DulyError
-from duly.server import openapi
+from duly.server import console, openapi, playground
 from duly.server.api import add_api, problem
+from duly.server.monitoring import Monitor
+from duly.server.session import render
 from duly.services.health import check
 from duly.services.runtime import Runtime
 
 STATIC = Path(__file__).with_name("static")
-log = logging.getLogger("duly.server")
+
+
+@cache
+def _widget() -> str:
+    """One script with no build step: the widget's files, joined inside a function."""
+    folder = Path(__file__).with_name("widget")
+    styles = json.dumps((folder / "styles.css").read_text("utf-8"))
+    code = "\n".join((folder / f"{name}.js").read_text("utf-8") for name in ("base", "feedback", "sources", "memories"))
+    once = 'if (customElements.get("duly-feedback")) return;'
+    return f'(() => {{\n"use strict";\n{once}\nconst STYLES = {styles};\n{code}}})();'
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, DulyError):
-        return problem(error)
+        path = request.url.path
+        if not (path.startswith("/console") or path == "/playground"):
+            return problem(error)
+        if error.status == 401:
+            return RedirectResponse("/console/sign-in", 303)
+        return render("error", error.status, detail=error.detail)
     if isinstance(error, HTTPException):
-        missing = "There is no such route; /docs lists them."
+        missing = "There is no such route; /docs lists them, and a base URL must not end in /v1."
         response = problem(DulyError(missing if error.status_code == 404 else f"{error.detail}.", error.status_code))
         response.headers.update(error.headers or {})
         return response
@@ -42,7 +60,16 @@ def create_app(runtime: Runtime) -> FastAPI:
     )
     for kind in (DulyError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _refuse)
-    add_api(app, runtime)
+    monitor = Monitor(runtime)
+    add_api(app, runtime, monitor)
+    if origins := [origin.strip().rstrip("/") for origin in runtime.settings.cors_origins.split(",") if origin.strip()]:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=["GET", "POST", "PATCH", "DELETE"],
+            allow_headers=["Authorization", "Content-Type", "Idempotency-Key"],
+            expose_headers=["Retry-After"],
+        )
     document = cache(openapi.document)
 
     @app.get("/health")
@@ -53,6 +80,10 @@ def create_app(runtime: Runtime) -> FastAPI:
     def ready() -> Response:
         return JSONResponse(check(runtime).model_dump())
 
+    @app.get("/metrics")
+    def metrics() -> Response:
+        return Response(monitor.render(), media_type=CONTENT_TYPE_LATEST)
+
     @app.get("/openapi.json")
     def specification() -> Response:
         return JSONResponse(document())
@@ -61,5 +92,17 @@ def create_app(runtime: Runtime) -> FastAPI:
     def docs() -> Response:
         return FileResponse(STATIC / "docs.html")
 
+    @app.get("/widget.js")
+    def widget() -> Response:
+        headers = {"Cache-Control": "max-age=300", "Access-Control-Allow-Origin": "*"}
+        return Response(_widget(), headers=headers, media_type="text/javascript")
+
+    @app.get("/")
+    def home() -> Response:
+        return RedirectResponse("/console")
+
+    app.state.runtime = runtime
+    app.include_router(console.router)
+    app.include_router(playground.router)
     app.mount("/static", StaticFiles(directory=STATIC))
     return app

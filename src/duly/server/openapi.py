@@ -77,7 +77,11 @@ def document() -> dict[str, Any]:
     for route in ROUTES:
         request = copy.deepcopy(schemas[route.request.__name__])
         paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, request)
-    for path, summary in (("/health", "Whether the process is up"), ("/ready", "The store, the queue and the workers")):
+    for path, summary in (
+        ("/health", "Whether the process is up"),
+        ("/ready", "The store, the queue and the workers"),
+        ("/metrics", "Prometheus metrics"),
+    ):
         responses = {"200": {"description": "Yes"}, "503": {"description": "No"}}
         paths[path] = {"get": {"summary": summary, "tags": ["operations"], "security": [], "responses": responses}}
     inlined = {model.__name__ for model in requests | {Empty}}

@@ -1,14 +1,18 @@
 """Starts the server, and says what to try."""
 
+import ipaddress
+import signal
 import socket
 from contextlib import closing
 
 import uvicorn
 
 from duly.core.errors import UnavailableError
+from duly.core.logs import log_as_json
 from duly.core.settings import Settings
 from duly.pipeline.worker import Worker
 from duly.server.app import create_app
+from duly.server.session import sign_in_link
 from duly.services.keys import ensure_admin_key
 from duly.services.startup import start
 
@@ -31,20 +35,30 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def run(settings: Settings, host: str, port: int) -> None:
+    log_as_json(settings.log_level)
     with _listen(host, port) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         runtime, admin = start(settings)
         with closing(runtime), Worker(runtime):
             runtime.embedder.embed(["The first request should not wait for the model."])
+            config = uvicorn.Config(
+                create_app(runtime), log_config=None, access_log=False, timeout_graceful_shutdown=20
+            )
+            server = uvicorn.Server(config)
+            # uvicorn raises its signal again when it is done, which would end the process before the worker.
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, lambda *_: setattr(server, "should_exit", True))
             created = ensure_admin_key(runtime, admin.project_id)
             shown = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
             url = f"http://{shown}:{listener.getsockname()[1]}"
-            print(f"Duly is serving on {url}\nAPI docs: {url}/docs")
+            print(f"Duly is serving on {url}\nAPI docs: {url}/docs\nConsole: {url}/console")
+            # A link that signs in has no place in the log of a server that others can reach.
+            if ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
+                print(f"Playground, signed in for the next hour: {url}{sign_in_link(runtime, admin)}")
             if created:
                 print(f"Admin key, shown only now: {created}")
             print(
                 _NEXT.format(url=url, key=created or "...  # lost it? duly keys create --role admin"),
                 flush=True,
             )
-            config = uvicorn.Config(create_app(runtime), log_level="warning", access_log=False)
-            uvicorn.Server(config).run([listener])
+            server.run([listener])

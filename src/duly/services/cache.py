@@ -6,6 +6,7 @@ from itertools import islice
 
 from duly.core.plan import Stamp
 from duly.services.index import ScopeIndex
+from duly.services.large_index import LargeIndex
 from duly.store.database import Database
 from duly.store.rows import BATCH
 
@@ -64,8 +65,10 @@ class IndexCache:
             if owner is None:
                 return ScopeIndex(None)
             if index is None or index.epoch != owner.epoch or index.revision < owner.purged or index.worn:
-                index = ScopeIndex(owner.epoch)
-            changes = session.statements.changed(user_id, group, index.revision)
+                index = (
+                    LargeIndex(owner.epoch, self._database, key) if group in owner.large else ScopeIndex(owner.epoch)
+                )
+            changes = session.statements.changed(user_id, group, index.revision, index.holds_content)
             if index.revision:
                 # Read whole first, so that a fault half-way never leaves half a commit in a shared index.
                 changes = iter(list(changes))

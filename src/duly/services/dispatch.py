@@ -1,7 +1,6 @@
 """The door to every operation: checks the caller and the request, and makes repeats harmless."""
 
 from collections.abc import Callable
-from datetime import timedelta
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -12,13 +11,25 @@ from duly.core.errors import ConflictError, DulyError, ValidationError, forbidde
 from duly.core.inputs import parse, plain
 from duly.core.records import now
 from duly.core.requests.base import ById, Request
-from duly.services import erasure, feedback, forgetting, keys, outcomes, projects, reading, recall, runs, writing
+from duly.services import (
+    erasure,
+    feedback,
+    forgetting,
+    keys,
+    outcomes,
+    projects,
+    reading,
+    recall,
+    runs,
+    tokens,
+    writing,
+)
 from duly.services.call import Call, Caller
+from duly.services.retention import IDEMPOTENCY_WINDOW
 from duly.services.runtime import Runtime
 from duly.store.database import Duplicate
 
 A = TypeVar("A", bound=BaseModel)
-IDEMPOTENCY_WINDOW = timedelta(hours=24)
 
 HANDLERS: dict[rt.Route[Any], Callable[[Call, Any], Any]] = {
     rt.REMEMBER: writing.remember,
@@ -49,9 +60,12 @@ HANDLERS: dict[rt.Route[Any], Callable[[Call, Any], Any]] = {
     rt.LIST_GROUPS: projects.list_groups,
     rt.GET_GROUP: projects.get_group,
     rt.VERIFY: lambda call, request: r.Empty(),
+    rt.IDENTIFY: keys.identify,
     rt.LIST_AUDIT: projects.list_audit,
     rt.CREATE_KEY: keys.create_key,
     rt.LIST_KEYS: keys.list_keys,
+    rt.ROTATE_KEY: keys.rotate_key,
+    rt.CREATE_TOKEN: tokens.create_token,
     rt.REVOKE_KEY: keys.revoke_key,
 }
 

@@ -11,7 +11,7 @@ from duly.core.records import SHARED, OutcomeRecord, Statement, Vectors
 from duly.core.routes import Role
 from duly.core.scope import Scope, Selection, selects
 from duly.language.embedder import embed_statements
-from duly.language.wording import same_fact
+from duly.language.wording import read, same_fact
 from duly.language.words import text_key
 from duly.services import ranking
 from duly.services.call import View
@@ -67,6 +67,9 @@ class Draft:
         hits = ranking.best([index], selection, claim.text, claim.vectors.content, _NEIGHBOURS)
         if claim.vectors.occasion is not None:
             hits += ranking.best([index], selection, claim.occasion or "", claim.vectors.occasion, _NEIGHBOURS // 2)
+        if former := read(claim.text).former:
+            named = " ".join(word for term, word in read(claim.text).surface.items() if term in former)
+            hits += ranking.best([index], selection, named, None, _NEIGHBOURS, alpha=0)
         stored = [*(statement for statement, _ in hits), *filter(None, map(index.get, cited))]
         near = self._live(stored, lambda s: s.user_id == owner and selects(selection, s))
         vectors = {**index.vectors(statement.id for statement in near), **self.plan.vectors}

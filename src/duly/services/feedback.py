@@ -101,7 +101,7 @@ def _decide(
         return draft.conclude(
             "needs_clarification", "Thanks; nothing has changed yet", question=question, receipt_id=receipt_id
         )
-    nothing = "Your vote was withdrawn" if request.signal == "clear" else "Thanks, that is noted"
+    nothing = "You have no vote on this answer now" if request.signal == "clear" else "Thanks, that is noted"
     return draft.conclude(None if intent.writes else "recorded", nothing, receipt_id=receipt_id, run_id=run_id)
 
 

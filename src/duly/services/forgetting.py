@@ -42,7 +42,8 @@ def forget(call: Call, request: Forget) -> r.Outcome:
                 draft.plan.change(statement, "deleted", status="deleted")
             elif statement.status == "active":
                 draft.retire(statement, None)
-        return draft.conclude(nothing="There was nothing to forget")
+        replaced = any(statement.status == "superseded" for statement in targets)
+        return draft.conclude(nothing="It has already been replaced" if replaced else "There was nothing to forget")
 
     outcome = decide(call, user_id, group, decision, actor=request.actor, signal="forget")
     if request.hard:

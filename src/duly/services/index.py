@@ -46,6 +46,8 @@ class _Column:
 class ScopeIndex:
     """Rows are only appended. A removed statement's row moves to scope 0, which no read selects."""
 
+    holds_content = True
+
     def __init__(self, epoch: str | None) -> None:
         self.lock = threading.RLock()
         self.epoch = epoch
@@ -70,7 +72,7 @@ class ScopeIndex:
     def worn(self) -> bool:
         return len(self.rows) > 2 * len(self.position) + 64
 
-    def apply(self, changes: Sequence[tuple[Statement, Vectors | None]]) -> None:
+    def apply(self, changes: Sequence[tuple[Statement, Vectors]]) -> None:
         added = []
         for statement, vectors in changes:
             at = self.position.get(statement.id)
@@ -99,7 +101,7 @@ class ScopeIndex:
         if statement.parent_id:
             self.parts[statement.parent_id][statement.id] = statement
 
-    def _append(self, added: Sequence[tuple[Statement, Vectors | None]]) -> None:
+    def _append(self, added: Sequence[tuple[Statement, Vectors]]) -> None:
         lengths, scopes, contents, occasions, occasion_rows = [], [], [], [], []
         for statement, vectors in added:
             at = self.position[statement.id] = len(self.rows)
@@ -112,12 +114,13 @@ class ScopeIndex:
             scope = (statement.topic, frozenset(statement.properties.items()))
             scopes.append(self._scopes.setdefault(scope, len(self._scopes) + 1))
             self.bytes += _OVERHEAD + 2 * len(statement.content) + 40 * len(found)
-            if vectors:
+            if self.holds_content:
                 contents.append(vectors.content)
-                self.bytes += vectors.content.nbytes * (1 if vectors.occasion is None else 2)
-                if vectors.occasion is not None:
-                    occasions.append(vectors.occasion)
-                    occasion_rows.append(at)
+                self.bytes += vectors.content.nbytes
+            if vectors.occasion is not None:
+                occasions.append(vectors.occasion)
+                occasion_rows.append(at)
+                self.bytes += vectors.occasion.nbytes
         self.length.extend(lengths)
         self._scope.extend(scopes)
         self.weight.extend([rank.weight(statement.confidence) for statement, _ in added])
@@ -157,12 +160,15 @@ class ScopeIndex:
         term = np.repeat(np.arange(len(lists), dtype=np.int32), [len(found) // 2 for found in lists])
         return np.vstack((pairs, term))[:, mask[pairs[0]]]
 
-    def cosines(self, query: Vector, mask: Mask, keyword: Vector) -> Vector:
-        """Each row's similarity to the query, by its text or by its occasion. Rows outside the mask, and
-        rows that neither the query nor `keyword` favours, may be left at zero."""
+    def content_cosines(self, query: Vector, mask: Mask, keyword: Vector) -> Vector:
         if self._content.values.shape[1] != len(query):
             raise UnavailableError("The embedder's vectors have another size than the stored ones; run `duly reindex`.")
         cosine: Vector = self._content.values @ query
+        return cosine
+
+    def cosines(self, query: Vector, mask: Mask, keyword: Vector) -> Vector:
+        """Each row's similarity to the query, by its text or by its occasion."""
+        cosine = self.content_cosines(query, mask, keyword)
         if self._occasion.size:
             rows = self._occasion_row.values
             cosine[rows] = np.maximum(cosine[rows], self._occasion.values @ query)

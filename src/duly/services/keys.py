@@ -2,13 +2,15 @@
 
 import secrets
 from dataclasses import replace
+from datetime import timedelta
 
 from duly.core import results as r
-from duly.core.errors import AuthError, ValidationError
+from duly.core.errors import AuthError, ConflictError, ValidationError
 from duly.core.records import SHARED, KeyRecord, now
-from duly.core.requests.admin import CreateKey, OneKey
+from duly.core.requests.admin import CreateKey, OneKey, RotateKey
 from duly.core.requests.base import Request
 from duly.core.routes import Role
+from duly.services import tokens
 from duly.services.call import Call, Caller
 from duly.services.commit import save
 from duly.services.runtime import Runtime
@@ -19,15 +21,17 @@ _FROM_SETTINGS = "DULY_API_KEY"
 def authenticate(runtime: Runtime, credential: str | None) -> Caller:
     if not credential:
         raise AuthError("Send a key in the header `Authorization: Bearer <key>`.")
+    if credential.startswith(tokens.PREFIX):
+        return tokens.authenticate(runtime, credential)
     with runtime.database.peek() as session:
         found = session.key(runtime.digest("key", credential))
-    if found is None or not usable(found[1]):
+    if found is None or not found[1].usable:
         raise AuthError("This key is unknown or has been revoked.")
     return Caller(found[0], Role[found[1].role], found[1].id)
 
 
-def usable(key: KeyRecord) -> bool:
-    return key.expires_at is None or key.expires_at > now()
+def identify(call: Call, request: Request) -> r.Identity:
+    return r.Identity(role=call.caller.role.name, project_id=call.project_id, user_id=call.caller.user_id)
 
 
 def _show(key: KeyRecord, secret: str | None = None) -> r.Key:
@@ -67,11 +71,24 @@ def list_keys(call: Call, request: Request) -> r.KeyList:
 
 def revoke_key(call: Call, request: OneKey) -> r.Key:
     key = call.owned(KeyRecord, "key", request.id)
-    if usable(key):
+    if key.usable:
         key = replace(key, expires_at=now())
     with call.write() as session:
         save(session, [key, *call.trail(SHARED, key.id, [key.id])])
     return _show(key)
+
+
+def rotate_key(call: Call, request: RotateKey) -> r.Key:
+    """A new key of the same role and name. The old one lasts through the grace period."""
+    old = call.owned(KeyRecord, "key", request.id)
+    if not old.usable:
+        raise ConflictError("This key has been revoked; create a new one.")
+    key, secret = _new(call.runtime, old.role, "admin" if old.name == _FROM_SETTINGS else old.name)
+    ends = now() + timedelta(seconds=request.grace_seconds)
+    with call.write() as session:
+        ending = replace(old, expires_at=min(ends, old.expires_at or ends))
+        save(session, [key, ending, *call.trail(SHARED, key.id, [old.id, key.id])])
+    return _show(key, secret)
 
 
 def ensure_admin_key(runtime: Runtime, project_id: str) -> str | None:
@@ -80,7 +97,7 @@ def ensure_admin_key(runtime: Runtime, project_id: str) -> str | None:
     given = runtime.settings.api_key.get_secret_value() if runtime.settings.api_key else None
     with runtime.database.write(project_id) as session:
         session.lock(SHARED)
-        admins = [key for key in session.keys.find(role="admin") if usable(key)]
+        admins = [key for key in session.keys.find(role="admin") if key.usable]
         if not given:
             if admins:
                 return None
@@ -89,7 +106,7 @@ def ensure_admin_key(runtime: Runtime, project_id: str) -> str | None:
             return secret
         digest = runtime.digest("key", given)
         if found := session.key(digest):
-            if found[0] != project_id or found[1].role != "admin" or not usable(found[1]):
+            if found[0] != project_id or found[1].role != "admin" or not found[1].usable:
                 raise ValidationError("DULY_API_KEY is revoked, or is not an admin key of this project; set another.")
         else:
             session.keys.delete(name=_FROM_SETTINGS, expires_at=None)

@@ -103,6 +103,8 @@ def _settle(draft: Draft, outcome: OutcomeRecord, old: Statement, successor: Sta
             raise ConflictError(f"The memory {old.memory_id} has been edited since it was offered.")
         draft.may_change(old)
         draft.retire(old, successor)
+        if successor and old.pinned and not waiting:
+            draft.change(successor, "updated", pinned=True)
     if successor and waiting:
         draft.check_slots([draft.change(successor, "updated", status="active", pinned=old.pinned)])
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from duly.core import rank
 from duly.core import results as r
 from duly.core.errors import NotFoundError, ValidationError, forbidden
-from duly.core.records import SHARED, Statement, VersionRecord
+from duly.core.records import SHARED, OutcomeRecord, ReceiptRecord, Row, RunRecord, Statement, VersionRecord
 from duly.core.requests.base import ForUser
 from duly.core.requests.memories import Filtered, GetMemory, ListMemories, OneMemory, Search
 from duly.core.routes import Role
@@ -75,10 +75,17 @@ def find(call: Call, ids: Sequence[str], user_id: str | None, group: str | None 
         first = grouped[memory_id][0] if memory_id in grouped else None
         mine = first and (not user or first.user_id in (user, SHARED)) and group in (None, first.group)
         if not (first and mine and call.sees(first)):
-            raise NotFoundError(
-                f"There is no memory with the id {memory_id}; the id of a run, receipt or outcome is not one."
-            )
+            raise _missing(call, memory_id, user)
     return {memory_id: grouped[memory_id] for memory_id in ids}
+
+
+def _missing(call: Call, given: str, user_id: str) -> NotFoundError:
+    with call.peek() as session:
+        for what, kind in (("a run", RunRecord), ("a receipt", ReceiptRecord), ("an outcome", OutcomeRecord)):
+            row: Row | None = session.rows(kind).first(id=given)
+            if row and user_id in (SHARED, row.user_id):
+                return NotFoundError(f"There is no memory with the id {given}: that is the id of {what}.")
+    return NotFoundError(f"There is no memory with the id {given}.")
 
 
 def find_as_engram(call: Call, request: OneMemory) -> list[Statement]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from duly.language.embedder import embed_statements
 from duly.services.runtime import REINDEXING, Runtime
+from duly.store import vectors as pgvector
 
 _PROGRESS = "reindex"
 _BATCH = 256
@@ -19,6 +20,7 @@ def reindex(runtime: Runtime, advance: Callable[[int, int], None]) -> int:
         saved = json.loads(session.fact(_PROGRESS) or "{}")
         session.set_fact("embedder", REINDEXING)
         session.touch_projects(projects)
+    pgvector.maintain(database, None)
     for project_id in projects:
         with database.write(project_id) as session:
             session.retire_caches()
@@ -46,4 +48,5 @@ def reindex(runtime: Runtime, advance: Callable[[int, int], None]) -> int:
         session.set_fact("embedder", space)
         session.set_fact(_PROGRESS, "{}")
         session.touch_projects(projects)
+    pgvector.maintain(database, runtime.settings.large_scope)
     return done

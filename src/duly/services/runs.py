@@ -10,7 +10,7 @@ from duly.core.items import Item, dump
 from duly.core.records import OutcomeRecord, RunRecord, new_id, now
 from duly.core.requests.base import ById
 from duly.core.requests.runs import Add, Conversation, ListRuns
-from duly.core.scope import write_scope
+from duly.core.scope import require_properties, write_scope
 from duly.services import present, queue
 from duly.services.call import Call
 from duly.services.commit import save
@@ -64,7 +64,8 @@ def _check_scope(name: str, group: Group, user_id: str, request: Add) -> None:
     else:
         if not any(step.type == "extract" for step in group.pipeline):
             raise ValidationError(f'The group "{name}" has no extract step, so it takes only pre-extracted items.')
-        targets = [key for key, topic in group.topics.items() if topic.open and topic.extract and not topic.optional]
+        targets = [key for key, topic in group.extractable(user_id).items() if not topic.optional]
+    require_properties(name, [key for target in targets for key in group.topic(target).properties], request.properties)
     for target in dict.fromkeys(targets):
         write_scope(name, group, target, user_id, request.properties)
         if not group.topics[target].open:

@@ -1,11 +1,15 @@
 """Opens a store for use."""
 
+from contextlib import suppress
+
+from duly.core.errors import UnavailableError
 from duly.core.routes import Role
 from duly.core.settings import Settings
 from duly.services import erasure
 from duly.services.call import Caller
 from duly.services.projects import load_config, open_project
 from duly.services.runtime import Runtime
+from duly.services.tokens import EMBEDDED
 
 
 def start(settings: Settings) -> tuple[Runtime, Caller]:
@@ -15,8 +19,9 @@ def start(settings: Settings) -> tuple[Runtime, Caller]:
     try:
         project_id = open_project(runtime, config)
         runtime.project(project_id)
-        erasure.scrub(runtime)
+        with suppress(UnavailableError):  # A busy reader should not keep the store from opening.
+            erasure.scrub(runtime)
     except BaseException:
         runtime.close()
         raise
-    return runtime, Caller(project_id, Role.admin, "embedded")
+    return runtime, Caller(project_id, Role.admin, EMBEDDED)

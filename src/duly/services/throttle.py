@@ -1,9 +1,13 @@
 """Rate limits."""
 
 import math
+import threading
+import time
+from collections import OrderedDict
 from datetime import timedelta
 
 from duly.core.errors import RateLimitError
+from duly.services.call import Caller
 from duly.services.draft import Draft
 
 _MINUTE = timedelta(minutes=1)
@@ -22,4 +26,29 @@ def check_feedback_rate(draft: Draft) -> None:
                 f"This user is over the limit of {limit} memory-writing feedbacks a minute "
                 f"(DULY_FEEDBACK_PER_MINUTE); try again in {wait} s.",
                 wait,
+            )
+
+
+class RequestLimiter:
+    """A token bucket for each credential, in this process's memory."""
+
+    def __init__(self, per_minute: int) -> None:
+        self._per_minute = per_minute
+        self._lock = threading.Lock()
+        self._buckets: OrderedDict[tuple[str, str | None], tuple[float, float]] = OrderedDict()
+
+    def admit(self, caller: Caller) -> None:
+        if not (limit := self._per_minute):
+            return
+        key, moment = (caller.credential, caller.user_id), time.monotonic()
+        with self._lock:
+            left, then = self._buckets.pop(key, (limit, moment))
+            left = min(limit, left + (moment - then) * limit / 60)
+            self._buckets[key] = (left - 1 if left >= 1 else left, moment)
+            while moment - next(iter(self._buckets.values()))[1] > 60:  # It has filled up again.
+                self._buckets.popitem(last=False)
+        if left < 1:
+            wait = math.ceil((1 - left) * 60 / limit)
+            raise RateLimitError(
+                f"This key is over the limit of {limit} requests a minute (DULY_REQUESTS_PER_MINUTE).", wait
             )

@@ -4,6 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
@@ -46,6 +47,13 @@ class Database(ABC):
     def scrub(self) -> None:
         """Remove deleted text from the database's files, as far as the database allows."""
 
+    @abstractmethod
+    def examine(self) -> str:
+        """Describe the database, or raise if it is damaged."""
+
+    @abstractmethod
+    def backup(self, target: Path) -> None: ...
+
     def writing(self, connection: sa.Connection, sync: bool) -> AbstractContextManager[None]:
         return nullcontext()
 
@@ -61,7 +69,8 @@ class Database(ABC):
             raise Duplicate from None
         except (sa.exc.DBAPIError, sa.exc.TimeoutError, OSError) as error:
             cause = str(getattr(error, "orig", error)).strip().splitlines()[0].rstrip(".")
-            raise UnavailableError(f"The store {self.label} cannot be used: {cause}.") from error
+            hint = "; is the disk full?" if "I/O error" in cause else "."
+            raise UnavailableError(f"The store {self.label} cannot be used: {cause}{hint}") from error
 
     @contextmanager
     def peek(self, project_id: str = "") -> Iterator[Session]:

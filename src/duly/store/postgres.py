@@ -1,7 +1,10 @@
 """PostgreSQL with pgvector. Nothing is kept in a server session, so PgBouncer may pool by transaction."""
 
 import math
+import selectors
 from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -26,16 +29,41 @@ class Postgres(Database):
         super().__init__(
             url,
             timeout,
-            connect_args={"prepare_threshold": None, "connect_timeout": math.ceil(min(timeout, 5))},
+            connect_args={
+                "prepare_threshold": None,
+                "connect_timeout": math.ceil(min(timeout, 5)),
+                "tcp_user_timeout": round(1000 * timeout),
+            },
             pool_size=10,
             max_overflow=10,
             pool_recycle=240,
             pool_use_lifo=True,
             use_native_hstore=False,
         )
+        sa.event.listen(self.engine, "checkout", self._check_alive)
+
+    @staticmethod
+    def _check_alive(connection: Any, *_: object) -> None:
+        """An idle connection has nothing to read unless the server has closed it. Seeing that costs no round
+        trip, and makes the pool open another."""
+        with selectors.DefaultSelector() as selector:
+            if connection.closed or (
+                selector.register(connection.fileno(), selectors.EVENT_READ) and selector.select(0)
+            ):
+                raise sa.exc.DisconnectionError
 
     def lock_schema(self, connection: sa.Connection) -> None:
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
 
     def scrub(self) -> None:
         """Dead rows stay in PostgreSQL's files until they are vacuumed, which is the operator's to schedule."""
+
+    def examine(self) -> str:
+        with self.connect() as connection:
+            server, extension = connection.exec_driver_sql(
+                "SELECT current_setting('server_version'), extversion FROM pg_extension WHERE extname = 'vector'"
+            ).one()
+        return f"PostgreSQL {server} with pgvector {extension}."
+
+    def backup(self, target: Path) -> None:
+        raise ValidationError("Back PostgreSQL up with pg_dump, or write a portable copy with `duly export`.")

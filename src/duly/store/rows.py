@@ -155,6 +155,9 @@ class Rows(Generic[R]):
     def delete_among(self, column: str, values: Collection[str], **where: Any) -> int:
         return sum(self.delete(**{f"{column}__in": batch}, **where) for batch in batches(values))
 
+    def containing(self, column: str, words: str | None) -> list[Condition]:
+        return [self.table.c[column].icontains(word, autoescape=True) for word in (words or "").split()]
+
     def holds(self, column: str, values: Mapping[str, str]) -> list[Condition]:
         """Conditions that a JSON column has these entries."""
         return [self.table.c[column][key].as_string() == value for key, value in values.items()]

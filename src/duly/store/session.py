@@ -104,6 +104,16 @@ class Session:
         statement = insert(t.facts, self.connection.dialect.name, "skip" if keep else "replace", ("value",))
         self.connection.execute(statement, {"name": name, "value": value})
 
+    def swap_fact(self, name: str, old: str | None, new: str) -> bool:
+        """Whether this call, and no other, changed it from `old`."""
+        self.set_fact(name, "", keep=True)
+        statement = t.facts.update().where(t.facts.c.name == name, t.facts.c.value == (old or ""))
+        return bool(self.connection.execute(statement.values(value=new)).rowcount)
+
+    def owners_with_large_groups(self) -> list[tuple[str, str]]:
+        query = sa.select(t.owners.c.project_id, t.owners.c.user_id).where(sa.cast(t.owners.c.large, sa.Text) != "[]")
+        return [(row[0], row[1]) for row in self.connection.execute(query)]
+
     def facts(self, prefix: str) -> dict[str, str]:
         rows = self.connection.execute(sa.select(t.facts).where(t.facts.c.name.startswith(prefix)))
         return {row.name: row.value for row in rows}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from duly.core.errors import UnavailableError
+from duly.core.errors import UnavailableError, ValidationError
 from duly.store.database import Database
 
 if sys.platform == "win32":
@@ -49,7 +49,6 @@ class SQLite(Database):
     @staticmethod
     def _prepare(connection: sqlite3.Connection, _: object) -> None:
         connection.execute("PRAGMA secure_delete = ON")
-        connection.execute("PRAGMA temp_store = MEMORY")
 
     def use_wal(self) -> None:
         with self.connect() as connection:
@@ -70,12 +69,34 @@ class SQLite(Database):
     def lock_schema(self, connection: sa.Connection) -> None:
         """A write transaction is already exclusive."""
 
+    def examine(self) -> str:
+        with self.connect() as connection:
+            if (verdict := connection.exec_driver_sql("PRAGMA quick_check(1)").scalar()) != "ok":
+                raise UnavailableError(f"The store is damaged ({verdict}); restore a backup.")
+        return f"SQLite {sqlite3.sqlite_version}, {self.path.stat().st_size / 1e6:,.1f} MB, intact."
+
+    def backup(self, target: Path) -> None:
+        """A compact copy of one snapshot, made while others read and write."""
+        if target.exists():
+            raise ValidationError(f"{target} exists already; name a new file.")
+        partial = target.with_name(f"{target.name}.partial")
+        try:
+            partial.unlink(missing_ok=True)
+            with self.connect() as connection:
+                connection.exec_driver_sql("VACUUM INTO ?", (str(partial),))
+            partial.rename(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
     def scrub(self) -> None:
+        """`secure_delete` is not enough: when rows move between pages, old copies stay in the unused middle of
+        those pages. Only rebuilding the file removes them."""
         with self.connect() as connection, self.writing(connection, sync=True):
+            connection.exec_driver_sql("VACUUM")
             if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
                 raise UnavailableError(
                     "The rows are erased, but another reader keeps their text in SQLite's log; "
-                    "it is removed when that reader has finished."
+                    "once it has finished, `duly doctor` or the next start completes the erasure."
                 )
 
     def close(self) -> None:

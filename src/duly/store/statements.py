@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
 
 from duly.core.records import SHARED, Statement, Vectors
@@ -13,6 +14,7 @@ from duly.store.rows import Condition, Rows, batches, field_names, insert
 
 T = tables.statements
 _FIELDS = field_names(Statement)
+_LEFT_OUT = np.empty(0, np.float32)
 
 
 def _vector_columns(postgres: bool) -> list[Any]:
@@ -21,11 +23,12 @@ def _vector_columns(postgres: bool) -> list[Any]:
 
 
 @cache
-def _changed(postgres: bool, with_vectors: bool, active_only: bool) -> Any:
-    columns = [*(T.c[name] for name in _FIELDS), *(_vector_columns(postgres) if with_vectors else ())]
+def _changed(postgres: bool, with_content: bool, active_only: bool) -> Any:
+    content, occasion = _vector_columns(postgres)
+    columns = [*(T.c[name] for name in _FIELDS), content if with_content else sa.null(), occasion]
     keys = [T.c[name] == sa.bindparam(name) for name in ("project_id", "user_id", "group")]
-    statement = sa.select(*columns).where(*keys, T.c.revision > sa.bindparam("since"))
-    return statement.where(T.c.status == "active") if active_only else statement
+    wanted = T.c.status == "active" if active_only else T.c.revision > sa.bindparam("since")
+    return sa.select(*columns).where(*keys, wanted)
 
 
 class Statements(Rows[Statement]):
@@ -33,17 +36,15 @@ class Statements(Rows[Statement]):
     def postgres(self) -> bool:
         return self.connection.dialect.name != "sqlite"
 
-    def _decode(self, content: bytes, occasion: bytes | None) -> Vectors:
+    def _decode(self, content: bytes | None, occasion: bytes | None) -> Vectors:
         second = tables.decode(occasion, self.postgres) if occasion else None
-        return Vectors(tables.decode(content, self.postgres), second)
+        return Vectors(tables.decode(content, self.postgres) if content else _LEFT_OUT, second)
 
-    def changed(
-        self, user_id: str, group: str, since: int, with_vectors: bool = True
-    ) -> Iterator[tuple[Statement, Vectors | None]]:
+    def changed(self, user_id: str, group: str, since: int, with_content: bool) -> Iterator[tuple[Statement, Vectors]]:
         """Statements written after a revision. From revision 0, only the active ones."""
         values = {"project_id": self.project_id, "user_id": user_id, "group": group, "since": since}
-        for row in self.connection.execute(_changed(self.postgres, with_vectors, since == 0), values):
-            yield self.build(row), self._decode(row[-2], row[-1]) if with_vectors else None
+        for row in self.connection.execute(_changed(self.postgres, with_content, since == 0), values):
+            yield self.build(row), self._decode(row[-2], row[-1])
 
     def vectors(self, user_id: str, ids: Collection[str]) -> dict[str, Vectors]:
         query = sa.select(T.c.id, *_vector_columns(self.postgres))

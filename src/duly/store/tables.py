@@ -92,7 +92,7 @@ owners = sa.Table(
     Column("user_id", Text, primary_key=True),
     *_required(Text, "epoch"),
     *_required(BigInteger, "revision", "purged"),
-    *_required(JSON, "doubts"),
+    *_required(JSON, "large", "doubts"),
     *_required(Time, "created_at"),
 )
 

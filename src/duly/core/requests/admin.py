@@ -2,7 +2,10 @@
 
 from typing import Literal
 
-from duly.core.requests.base import Id, Label, Request
+from pydantic import Field
+
+from duly.core.requests.base import Id, Label, Paged, Request
+from duly.core.requests.memories import Status
 
 
 class CreateKey(Request):
@@ -20,3 +23,18 @@ class GroupByName(Request):
 
 class OneUser(Request):
     user_id: Label
+
+
+class RotateKey(OneKey):
+    grace_seconds: int = Field(3600, ge=0, le=30 * 86400, description="How long the old key still works.")
+
+
+class CreateToken(OneUser):
+    ttl_seconds: int = Field(900, ge=1, le=86400)
+
+
+class Browse(Paged):
+    q: Label | None = None
+    group: Label | None = None
+    topic: Label | None = None
+    status: Status = "active"

@@ -34,7 +34,9 @@ class Refused(DulyError):
 
 class EngramReader:
     def __init__(self, url: str, key: str, pause: float) -> None:
-        self._http = httpx2.Client(base_url=url, headers={"Authorization": f"Bearer {key}"}, timeout=60)
+        self._http = httpx2.Client(
+            base_url=url.rstrip("/").removesuffix("/v1"), headers={"Authorization": f"Bearer {key}"}, timeout=60
+        )
         self._pause = pause
         self._has_list = True
 

@@ -17,7 +17,7 @@ Line = tuple[str, dict[str, Any] | ValidationError]
 
 CONTENT = ("content", "memory", "text")
 _HEADER_WITHIN = 20
-_WRAPPED = re.compile(r'\s*(?:\[|\{\s*"(results|memories)"\s*:\s*\[|\{[ \t]*\r?\n)')
+_WRAPPED = re.compile(r'\s*(?:\[|\{[^{}\[]*"(results|memories)"\s*:\s*\[|\{[ \t]*\r?\n)')
 
 
 def column_name(name: str) -> str:

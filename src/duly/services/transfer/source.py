@@ -107,6 +107,9 @@ def _llm_advice(config: Config) -> list[str]:
     for name, group in config.groups.items():
         topics = {key: topic for key, topic in group.topics.items() if topic.open and topic.extract}
         for key, topic in topics.items():
+            if not topic.user_scoped and key not in group.extractable("any user"):
+                notes.append(f"{name}/{key} is shown to all users, so adds with a user_id skip it; see `from_users`.")
+                continue
             if topic.bounded:
                 why = "it gets extracts, not a written summary"
             elif sum(not other.summary for other in topics.values()) > 1:

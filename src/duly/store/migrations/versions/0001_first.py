@@ -58,7 +58,12 @@ def upgrade() -> None:
     )
     _index("duly_projects", "name", "name", unique=True)
     _table(
-        "duly_owners", "project_id user_id", bigint="revision purged", time="created_at", text="epoch", json="doubts"
+        "duly_owners",
+        "project_id user_id",
+        bigint="revision purged",
+        time="created_at",
+        text="epoch",
+        json="large doubts",
     )
     _table(
         "duly_statements",

@@ -1,0 +1,80 @@
+"""The playground: a chat with a scratch user, built from the widget. It never fakes an answer."""
+
+import json
+from collections.abc import AsyncIterator
+
+from fastapi import APIRouter, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel
+
+from duly.core import routes as rt
+from duly.core.errors import DulyError
+from duly.core.inputs import parse
+from duly.core.results import Receipt, Token
+from duly.server.session import Admin, Visit
+
+router = APIRouter(prefix="/playground")
+USER = "duly-playground"
+SYSTEM = "You are a helpful assistant. Follow what the memory says about the user and about how to answer."
+SAMPLES = (
+    "I eat steak most evenings.",
+    "I cook for two.",
+    "I am allergic to peanuts.",
+    "I live in Leeds.",
+    "I prefer window seats on flights.",
+)
+
+
+class _Question(BaseModel):
+    prompt: str
+    rerun: bool = False
+    previous: list[str] = []
+
+
+@router.get("")
+def page(visit: Admin) -> Response:
+    return visit.page("playground", user_id=USER, model=visit.runtime.model is not None)
+
+
+@router.post("/token")
+def token(visit: Admin) -> Token:
+    return visit.do(rt.CREATE_TOKEN, user_id=USER)
+
+
+@router.post("/samples", status_code=204)
+def samples(visit: Admin) -> None:
+    for content in SAMPLES:
+        visit.do(rt.REMEMBER, content=content, user_id=USER, properties=_properties(visit))
+
+
+def _properties(visit: Visit) -> dict[str, str]:
+    topics = visit.call.config.group("default").topics.values()
+    return {key: "playground" for topic in topics for key in topic.properties}
+
+
+@router.post("/ask")
+def ask(visit: Admin) -> Response:
+    """JSON Lines: the receipt, then the answer piece by piece. `previous_N` are the turns before."""
+    turns = [text for name, text in visit.fields.items() if name.startswith("previous_")]
+    question = parse(_Question, {**visit.fields, "previous": turns})
+    scope = {"user_id": USER, "properties": _properties(visit)}
+    receipt = visit.do(rt.RECALL, query=question.prompt, history=turns, **scope)
+    if not question.rerun:
+        visit.do(rt.ADD, input={"conversation": {"messages": [{"role": "user", "content": question.prompt}]}}, **scope)
+    return StreamingResponse(_answer(visit, receipt, question), media_type="application/x-ndjson")
+
+
+async def _answer(visit: Visit, receipt: Receipt, question: _Question) -> AsyncIterator[str]:
+    yield json.dumps({"receipt_id": receipt.id, "context": receipt.context}) + "\n"
+    if not (model := visit.runtime.model):
+        return
+    turns = [("assistant" if at % 2 else "user", text) for at, text in enumerate(question.previous)]
+    answer = ""
+    try:
+        async for piece in model.stream(f"{SYSTEM}\n\n{receipt.context}", [*turns, ("user", question.prompt)]):
+            answer += piece
+            yield json.dumps({"text": piece}) + "\n"
+        await run_in_threadpool(lambda: visit.do(rt.ATTACH, id=receipt.id, output=answer))
+    except DulyError as error:
+        yield json.dumps({"error": error.detail}) + "\n"

@@ -1,0 +1,151 @@
+"""The console's sign-in, its CSRF protection, and how its pages are rendered."""
+
+import difflib
+import hmac
+import json
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+from urllib.parse import parse_qsl, urlencode
+
+from fastapi import Depends, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from pydantic import BaseModel
+
+from duly.core.errors import AuthError, ValidationError, forbidden
+from duly.core.routes import Role, Route
+from duly.server.api import read_body
+from duly.services import tokens
+from duly.services.call import Call, Caller
+from duly.services.dispatch import dispatch
+from duly.services.runtime import Runtime
+
+A = TypeVar("A", bound=BaseModel)
+COOKIE = "duly_console"
+_SESSION_SECONDS, _LINK_SECONDS = 12 * 3600, 3600
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+    "img-src 'self' data:; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def _differences(old: str, new: str) -> Iterator[tuple[str, str]]:
+    """(tag, text) pieces, word by word."""
+    before, after = (re.findall(r"\s*\S+", text) for text in (old, new))
+    for kind, a, b, c, d in difflib.SequenceMatcher(None, before, after).get_opcodes():
+        if kind != "equal" and b > a:
+            yield "del", "".join(before[a:b])
+        if d > c:
+            yield ("span" if kind == "equal" else "ins"), "".join(after[c:d])
+
+
+def _when(moment: datetime) -> str:
+    return f"{moment.day} {moment:%b %Y, %H:%M}"
+
+
+_PAGES = Environment(
+    loader=FileSystemLoader(Path(__file__).with_name("pages")),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+)
+_PAGES.filters.update(
+    when=_when, number="{:,}".format, readable=lambda data: json.dumps(data, ensure_ascii=False, indent=1)
+)
+_PAGES.globals.update(
+    differences=_differences, query=lambda **given: "?" + urlencode({k: v for k, v in given.items() if v})
+)
+
+
+def render(name: str, status: int = 200, **context: Any) -> Response:
+    return HTMLResponse(_PAGES.get_template(f"{name}.html").render({"visit": None, **context}), status, _HEADERS)
+
+
+@dataclass(frozen=True)
+class Visit:
+    """One request by a signed-in admin. `fields` are its form's, or else its query's, less the empty ones."""
+
+    runtime: Runtime
+    caller: Caller
+    csrf: str
+    path: str
+    fields: dict[str, str]
+    notice: str
+
+    @property
+    def call(self) -> Call:
+        return Call(self.runtime, self.caller)
+
+    def do(self, route: Route[A], **data: Any) -> A:
+        return dispatch(self.runtime, self.caller, route, data)
+
+    def page(self, name: str, **context: Any) -> Response:
+        return render(name, visit=self, project=self.runtime.project(self.caller.project_id), **context)
+
+    def go(self, path: str, notice: str) -> Response:
+        """The notice is signed, so that a crafted link cannot put words on the page."""
+        response = RedirectResponse(path if path.startswith("/console") else "/console", 303)
+        response.set_cookie(
+            "duly_notice", tokens.sign(self.runtime, "notice", [notice, path], 3), max_age=3, httponly=True
+        )
+        return response
+
+
+async def form_of(request: Request) -> dict[str, str]:
+    if request.headers.get("sec-fetch-site") == "cross-site":
+        raise forbidden("This form was sent from another site.")
+    body = await read_body(request, request.app.state.runtime.settings.max_body_bytes)
+    if body is None:
+        raise ValidationError("The form is too large.", 413)
+    return dict(parse_qsl(body.decode(errors="replace").replace("%0D%0A", "%0A")))
+
+
+def _signed_in(runtime: Runtime, cookie: str) -> Caller:
+    project_id, credential, _ = tokens.verify(runtime, "session", cookie)
+    if not tokens.key_in_force(runtime, project_id, credential):
+        raise AuthError("The key of this session has been revoked.")
+    return Caller(project_id, Role.admin, credential)
+
+
+async def _visit(request: Request) -> Visit:
+    runtime: Runtime = request.app.state.runtime
+    cookie = request.cookies.get(COOKIE, "")
+    caller, csrf = await run_in_threadpool(_signed_in, runtime, cookie), runtime.digest("csrf", cookie)
+    fields = {key: value for key, value in request.query_params.items() if value}
+    if request.method == "POST":
+        fields = await form_of(request)
+        if not hmac.compare_digest(fields.pop("csrf", "").encode(), csrf.encode()):
+            raise forbidden("This form is out of date; go back, reload the page and try again.")
+    path = request.url.path + (f"?{request.url.query}" if request.url.query else "")
+    notice = ""
+    with suppress(AuthError):
+        notice, meant_for = tokens.verify(runtime, "notice", request.cookies.get("duly_notice", ""))
+        notice = notice if meant_for == path else ""
+    return Visit(runtime, caller, csrf, path, fields, notice)
+
+
+Admin = Annotated[Visit, Depends(_visit)]
+
+
+def sign_in(request: Request, caller: Caller, destination: str) -> Response:
+    if caller.role is not Role.admin:
+        raise AuthError("The console needs an admin key.")
+    claims = [caller.project_id, caller.credential, secrets.token_hex(8)]
+    response = RedirectResponse(destination, 303, _HEADERS)
+    cookie = tokens.sign(request.app.state.runtime, "session", claims, _SESSION_SECONDS)
+    response.set_cookie(COOKIE, cookie, httponly=True, samesite="lax", secure=request.url.scheme == "https")
+    return response
+
+
+def sign_in_link(runtime: Runtime, caller: Caller) -> str:
+    return f"/console/enter?code={tokens.sign(runtime, 'link', [caller.project_id, caller.credential], _LINK_SECONDS)}"

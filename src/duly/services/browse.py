@@ -1,0 +1,84 @@
+"""Reads across all of a project's users, for the console."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from duly.core import results as r
+from duly.core.records import SHARED, now
+from duly.core.requests.admin import Browse
+from duly.core.requests.memories import OneMemory
+from duly.services import present, reading
+from duly.services.call import Call
+
+PAGE = 50
+
+
+@dataclass(frozen=True)
+class UserSummary:
+    user_id: str
+    memories: int
+    feedback: int
+    since: datetime
+
+
+def overview(call: Call) -> dict[str, int]:
+    week = now() - timedelta(days=7)
+    with call.read() as session:
+        return {
+            "users": session.owners.count(user_id__ne=SHARED),
+            "memories": session.statements.count(session.statements.one_per_memory("active"), status="active"),
+            "recalls": session.receipts.count(created_at__gt=week),
+            "corrections": session.feedback.count(wrote=True, created_at__gt=week),
+            "failed_runs": session.runs.count(status="failed"),
+        }
+
+
+def users(call: Call, request: Browse) -> tuple[list[UserSummary], str | None]:
+    with call.read() as session:
+        matching = session.owners.containing("user_id", request.q)
+        owners = session.owners.find(
+            *matching, order=("user_id",), limit=PAGE + 1, user_id__gt=request.cursor or SHARED
+        )
+        found = [
+            UserSummary(
+                owner.user_id,
+                session.statements.count(user_id=owner.user_id, status="active"),
+                session.feedback.count(user_id=owner.user_id),
+                owner.created_at,
+            )
+            for owner in owners[:PAGE]
+        ]
+    return found, found[-1].user_id if len(owners) > PAGE else None
+
+
+def memories(call: Call, request: Browse) -> r.MemoryList:
+    """`q` keeps the memories that contain each of its words."""
+    with call.read() as session:
+        rows = session.statements
+        words = rows.containing("content", request.q)
+        found, cursor = rows.page(
+            PAGE,
+            request.cursor,
+            *(words or [rows.one_per_memory(request.status)]),
+            user_id=call.user(request.user_id) or None,
+            group=request.group,
+            topic=request.topic,
+            status=request.status,
+        )
+        shown = list(present.memories(call, session, found).values())
+    return r.MemoryList(memories=shown, total=len(shown), next_cursor=cursor)
+
+
+def memory(call: Call, request: OneMemory) -> tuple[r.Memory, r.History, dict[str, r.Feedback]]:
+    """A memory, its history, and the feedback behind each outcome in it."""
+    history = reading.history(call, request)
+    with call.read() as session:
+        causes = session.feedback.among("id", {key for version in history if (key := version.source.outcome_id)})
+    found = present.memory(call, reading.find(call, [request.id], None)[request.id])
+    return found, history, {cause.id: present.feedback(cause) for cause in causes}
+
+
+def outcomes_of(call: Call, feedback: r.FeedbackList) -> dict[str, r.Outcome]:
+    with call.read() as session:
+        records = session.outcomes.among("id", [given.id for given in feedback])
+        return {outcome.id: outcome for outcome in present.outcomes(call, session, records)}

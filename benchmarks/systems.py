@@ -58,12 +58,12 @@ class DulyMemory:
 
 
 class AppendOnly(DulyMemory):
-    """Duly's search, with everything kept and nothing retired."""
+    """Duly's search, with nothing ever retired. A correction is stored after the request that it was about."""
 
     name = "Append-only"
 
     def correct(self, user, query, correction, output=None):
-        return self.say(user, [correction])
+        return self.say(user, [f"{query}\n{correction}"])
 
     def say(self, user, turns):
         return Result({self.store(user, turn) for turn in turns})

@@ -130,7 +130,7 @@ def pahf(system, data, every=1):
 def _choose(options, recalled):
     """The option that shares most words with the best recalled memory that shares any."""
     for text in recalled:
-        said = set(re.findall(r"\w+", text.lower())) - {"no", "i", "prefer"}
+        said = set(re.findall(r"\w+", text.splitlines()[-1].lower())) - {"no", "i", "prefer"}
         shares = [len(said & set(words)) / len(words) for words in (re.findall(r"\w+", o.lower()) for o in options)]
         if max(shares, default=0) > 0:
             return options[shares.index(max(shares))]

@@ -64,6 +64,9 @@ def memora_statement(chat):
     said = [
         speech.without_preface(s) for turn in datasets.user_turns(chat, flagged=True) for s in wording.sentences(turn)
     ]
+    for at in reversed(range(1, len(said))):
+        if speech.refers_back(said[at]):
+            said[at - 1 : at + 1] = [" ".join(said[at - 1 : at + 1])]
     best = max(said, key=lambda sentence: len(item & wording.read(sentence).terms), default="")
     return best if item & wording.read(best).terms else None
 
@@ -78,6 +81,9 @@ def memora_rows(local, data):
                 memories = [*state.values(), *withdrawn]
                 vectors = local.embedder.embed([statement, *memories])
                 nearest = [memories[at] for at in (vectors[1:] @ vectors[0]).argsort()[-8:]]
+                nearest += [
+                    m for m in memories if m not in nearest and wording.read(m).terms & wording.read(statement).former
+                ][:8]
                 # A withdrawal of the same item is no longer true once the item is taken up again.
                 item = wording.read(chat["operation_details"]["item"]).terms
                 nearest = [m for m in nearest if m not in withdrawn or not item <= wording.read(m).terms]

@@ -21,7 +21,6 @@ from duly.core.settings import Settings
 from duly.language import features, fitted
 from duly.language.embedder import make_embedder
 from duly.language.local import LocalInterpreter
-from duly.language.words import words
 from training import examples
 
 OUTPUT = Path(fitted.__file__).with_name("weights.json")
@@ -164,7 +163,7 @@ def choose_thresholds(cases, owner, labels, probabilities):
 
 def fit_gate(sentences, vectors, semantic):
     texts, labels, source = (np.array(column) for column in zip(*sentences, strict=True))
-    grams = [features.grams(words(text)) for text in texts]
+    grams = [features.lasting_grams(text) for text in texts]
     weights, scores = out_of_fold(
         grams, vectors, labels, np.arange(len(texts)) % FOLDS, strength=0.5, scale=4 * semantic
     )

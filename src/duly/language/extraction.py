@@ -75,7 +75,7 @@ class _Reader:
             return None
         if speech.is_question(sentence):
             return "It is a question."
-        if self.message.chat and speech.refers_back(sentence) and not self.follows_fact:
+        if self.message.chat and speech.refers_back(sentence, surely=True) and not self.follows_fact:
             if "change" not in read(sentence).cues:
                 return "It leans on something outside the message."
         elif self.follows_fact and speech.refers_back(sentence) and len(self.items[-1].text) < _LONGEST:

@@ -10,7 +10,7 @@ from duly.core.reconcile import Candidate, Claim
 from duly.core.records import Vector
 from duly.language.wording import (
     CUES,
-    LIGHT,
+    LIGHT_STEMS,
     MANY,
     SELF,
     THIRD_PERSON,
@@ -18,6 +18,7 @@ from duly.language.wording import (
     attribute,
     is_content,
     read,
+    states_taste,
     substitution,
 )
 from duly.language.words import fold, stem
@@ -25,8 +26,8 @@ from duly.language.words import fold, stem
 WordVectors = Callable[[Sequence[str]], Vector]
 MAX_CANDIDATES = 5
 _READ_CHARS = 600
-_MAX_WORDS = 12
-_LIGHT = frozenset(map(stem, LIGHT))
+_MAX_WORDS = 16
+_SHORTLIST = {"joint_similarity": 1, "claim_similarity": 1, "denied_found": 0.5, "former_found": 1}
 
 # Features that mean something only with the embedder that the model was fitted on.
 SEMANTIC = (
@@ -36,6 +37,7 @@ SEMANTIC = (
     "rival_value",
     "covered_mean",
     "covered_least",
+    "former_near",
 )
 # Each of these also appears as its lead over the best other candidate.
 COMPARED = (
@@ -45,6 +47,8 @@ COMPARED = (
     "covered",
     "denied_found",
     "covered_mean",
+    "former_found",
+    "former_near",
 )
 
 
@@ -60,6 +64,13 @@ def grams(tokens: Sequence[str], prefix: str = "") -> list[str]:
     """Words and pairs of words, with the start and the end marked."""
     padded = ["^", *("0" if token[0].isdigit() else token for token in tokens), "$"]
     return list({prefix + gram for gram in (*padded[1:-1], *map(" ".join, pairwise(padded)))})
+
+
+def lasting_grams(sentence: str) -> list[str]:
+    """A sentence's words, and what its grammar shows."""
+    said = read(sentence[:_READ_CHARS])
+    shown = [*said.cues, *(["former"] if said.former else []), *(["taste"] if states_taste(said) else [])]
+    return [*grams(said.words), *(f"#{name}" for name in shown)]
 
 
 def claim_reading(claim: Claim) -> Reading:
@@ -79,7 +90,18 @@ def pairs(claim: Claim, candidates: Sequence[Candidate], word_vectors: WordVecto
         values["same_attribute"] = _rival_attribute(claim.text, candidate.statement.content, speaker)
         values |= {"explicit": claim.explicit, "has_query": claim.occasion is not None}
         scored.append((candidate, memory, values))
-    scored.sort(key=lambda row: -(row[2]["joint_similarity"] + row[2]["claim_similarity"] + row[2]["denied_found"] / 2))
+    # A word that many candidates share says little about which one is meant.
+    rarity = {
+        term: 1 / sum(term in memory.current for _, memory, _ in scored)
+        for term in said.former
+        if any(term in memory.current for _, memory, _ in scored)
+    }
+    for _, memory, values in scored:
+        values["former_found"] = (
+            sum(rarity[term] for term in said.former & memory.current) / (len(said.former) or 1) ** 0.5
+        )
+        values["has_former"], values["memory_has_former"] = bool(said.former), bool(memory.former)
+    scored.sort(key=lambda row: -sum(row[2][name] * weight for name, weight in _SHORTLIST.items()))
     del scored[MAX_CANDIDATES:]
     if word_vectors:
         readings = [said, asked, *(memory for _, memory, _ in scored)]
@@ -109,7 +131,7 @@ def _speaker(candidates: Sequence[Candidate]) -> str:
         for reading in stored
         if len(reading.words) > 2 and reading.words[1].endswith("s") and is_content(reading.words[0])
     ]
-    names = [name for name, verb in openings if stem(verb) in _LIGHT]
+    names = [name for name, verb in openings if stem(verb) in LIGHT_STEMS]
     return names[0] if len(set(names)) == 1 else ""
 
 
@@ -150,12 +172,12 @@ def _rival_attribute(new: str, old: str, speaker: str) -> bool:
 
 
 def _held(memory: Reading) -> frozenset[str]:
-    return (memory.affirmed - _LIGHT) or (memory.terms - _LIGHT) or memory.terms
+    return (memory.affirmed - LIGHT_STEMS) or (memory.terms - LIGHT_STEMS) or memory.terms
 
 
 def _answers(said: Reading, asked: Reading, memory: Reading) -> bool:
     """Whether the query asks for the memory's one value, and the claim gives just another of its kind."""
-    left, new = _held(memory) - asked.terms, said.terms - _LIGHT - asked.terms
+    left, new = _held(memory) - asked.terms, said.terms - LIGHT_STEMS - asked.terms
     return any(
         left and new and left != new and left <= set(map(stem, found)) and new <= set(map(stem, said.values[kind]))
         for kind, found in memory.values.items()
@@ -164,12 +186,12 @@ def _answers(said: Reading, asked: Reading, memory: Reading) -> bool:
 
 def _structure(said: Reading, asked: Reading, memory: Reading) -> dict[str, float]:
     """The three plain shapes of a change, and what speaks against them."""
-    held, objects = _held(memory), said.terms - _LIGHT
+    held, objects = _held(memory), said.terms - LIGHT_STEMS
     limited = bool(said.limits - memory.terms) and bool({"exception", "circumstance"} & said.cues)
     other_subject = bool(said.subject and memory.subject and said.subject.isdisjoint(memory.subject))
     other_person = bool(memory.people - said.people - asked.people or said.people - memory.people)
     plain = not (limited or other_person or "addition" in said.cues or "past" in memory.cues)
-    denied = said.denied - _LIGHT
+    denied = said.denied - LIGHT_STEMS
     known = memory.terms | asked.terms
     denial = plain and not memory.negated and bool(denied & held) and denied <= known
     same_subject = said.subject == memory.subject or not (said.subject or memory.subject - asked.terms)
@@ -206,7 +228,7 @@ def _structure(said: Reading, asked: Reading, memory: Reading) -> dict[str, floa
 def _overlaps(said: Reading, asked: Reading, shown: Reading, memory: Reading) -> dict[str, float]:
     held = _held(memory)
     context = said.terms | asked.terms
-    denied, affirmed = said.denied - _LIGHT, said.affirmed - _LIGHT
+    denied, affirmed = said.denied - LIGHT_STEMS, said.affirmed - LIGHT_STEMS
     return {
         "in_claim": _share(said.terms, held),
         "in_query": _share(asked.terms, held),
@@ -221,7 +243,7 @@ def _overlaps(said: Reading, asked: Reading, shown: Reading, memory: Reading) ->
         "denies_denied": _share(said.denied, memory.denied),
         "query_found": _share(held, asked.terms),
         "left_in_memory": min(len(held - context), 6),
-        "new_in_claim": min(len(said.terms - memory.terms - asked.terms - _LIGHT), 8),
+        "new_in_claim": min(len(said.terms - memory.terms - asked.terms - LIGHT_STEMS), 8),
         "shared_by_claim_and_query": min(len((said.terms & asked.terms) - memory.terms), 3),
         "claim_length": min(len(said.words), 20),
     }
@@ -259,7 +281,9 @@ def _alignment(said: Reading, asked: Reading, memory: Reading, known: dict[str, 
 
     met = nearest(matrix(memory), matrix(said) + matrix(asked))
     rival = nearest(matrix(memory, said.affirmed | asked.terms), matrix(said, memory.terms | asked.terms))
+    former = nearest(matrix(said, said.terms - said.former), matrix(memory, memory.terms - memory.current))
     return {
+        "former_near": float(former.mean()),
         "rival_value": float(rival.max()),
         "covered_mean": float(met.mean()),
         "covered_least": float(met.min()),

@@ -13,7 +13,7 @@ from duly.core.records import Statement, Vector
 from duly.language import features, fitted
 from duly.language.embedder import Embedder
 from duly.language.wording import choice, facts_within, gist, is_english, read, sentences
-from duly.language.words import fold, words
+from duly.language.words import fold
 
 _ONE_OFF = re.compile(
     r"\b(?:(?:just|only) (?:for )?(?:this|the) (?:once|time|one)|this (?:once|time)|for now|one[- ]off"
@@ -21,6 +21,8 @@ _ONE_OFF = re.compile(
 )
 _ALWAYS_MARGIN, _ALWAYS_FLOOR = 0.15, 0.45
 _SAME_OCCASION, _SIMILAR_OCCASION, _RIVAL_CHOICE = 0.92, 0.7, 0.25
+_TASTE_BONUS = 1.5  # A missed preference costs more than a stray one.
+_NAMED_CHANGE = 0.35
 _CACHED_VECTORS = 8000
 _MAX_SENTENCES = 50
 
@@ -55,7 +57,8 @@ class LocalInterpreter:
         if _ONE_OFF.search(fold(sentence)):
             return False
         models = self._models
-        return models.lasting.logit(features.grams(words(sentence)), vector) > models.thresholds["lasting"]
+        found = features.lasting_grams(sentence)
+        return models.lasting.logit(found, vector) + _TASTE_BONUS * ("#taste" in found) > models.thresholds["lasting"]
 
     def lasting(self, comment: str) -> str | None:
         """The comment, if it states something that will still hold next time."""
@@ -97,7 +100,7 @@ class LocalInterpreter:
             occasion, one, other = self.recurring([old.occasion, picked, earlier])
             alike = float(occasion @ claim.query_vector)
             if gist(picked) == gist(earlier):
-                if alike >= _SIMILAR_OCCASION:
+                if alike >= _SAME_OCCASION:
                     verdicts[old.id] = Verdict.SAME
             elif alike >= _SAME_OCCASION and float(one @ other) >= _RIVAL_CHOICE:
                 verdicts[old.id] = Verdict.REPLACED
@@ -120,9 +123,12 @@ class LocalInterpreter:
             sure = len(named) == 1 and covers(claim.text, named[0].content)
             return verdicts | {statement.id: Verdict.REPLACED if sure else Verdict.DOUBTFUL for statement in named}
         thresholds = self._models.thresholds
+        retracts = "used to" in fold(claim.text)
         mode = "correction" if claim.explicit else "chat"
         for place, (probability, statement) in enumerate(self.odds(claim, others)):
-            if probability >= thresholds[f"retire_{mode}"] and covers(claim.text, statement.content):
+            # "I used to like X" is its own evidence of change, which leaves only the target to be found.
+            needed = _NAMED_CHANGE if place == 0 and retracts else thresholds[f"retire_{mode}"]
+            if probability >= needed and covers(claim.text, statement.content):
                 verdicts[statement.id] = Verdict.REPLACED
             elif probability >= thresholds[f"offer_{mode}"] * (1 if place == 0 else 2):
                 verdicts[statement.id] = Verdict.DOUBTFUL

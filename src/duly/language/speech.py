@@ -21,7 +21,8 @@ _PASTE = _pattern(
 _PREFACE = _pattern(
     r"\A(?:(?:and |but |so )?(?:you know|well|oh|ok(?:ay)?|so|yes|yeah|hi|hello|hey|thanks|actually|honestly|anyway|"
     r"also|by the way|btw|fyi|for the record|just so you know|that reminds me|on another note|"
-    r"(?:(?:speaking|talking) (?:of|about)|it \w+,? and speaking of) [^,:]{1,80})[,:!]\s+)+"
+    r"(?:(?:speaking|talking) (?:of|about)|it \w+,? and speaking of) [^,:]{1,80})[,:!]\s+|"
+    r"(?:that|it|this) (?:\w+ )?reminds me (?:a lot )?(?:of )?(?:how much|how|why|that) (?=(?:i|my|when)\b))+"
 )
 _ASKING = (
     r"\A(?:(?:please|and|also|just|kindly|can you|could you|would you|you can|i (?:want|need|'d like) you to),? )*"
@@ -104,10 +105,10 @@ def to_forget(sentence: str) -> str | None:
     return " ".join(word for word in words(found[1]) if is_content(word) and word not in _FORGET_FRAME)
 
 
-def refers_back(sentence: str) -> bool:
-    """Whether it leans on an earlier sentence for whom or what it is about."""
+def refers_back(sentence: str, *, surely: bool = False) -> bool:
+    """Whether it leans on an earlier sentence for whom or what it is about. "It" often refers to nothing."""
     for word in words(sentence):
-        if word in THIRD_PERSON:
+        if word in THIRD_PERSON and not (surely and word == "it"):
             return True
         if is_content(word) and stem(word) not in _OPINION:
             return False

@@ -54,7 +54,10 @@ _SENTENCE_END = re.compile(
     r"|(?<=[.!?][\"”’'])\s+|(?<=[。！？])|\n+"
 )
 _CLAUSE_END = re.compile(r"[.!?,;:]+(?:\s|$)|\s[-–—]+\s|—|\b(?:but|because|so|though|although|and (?=i\b|now\b))")
-_CONJUNCT = re.compile(r"[.!;,]\s|\n|\s(?:and|but|plus|as well as|&)\s")
+_JOINED = re.compile(r"[.!;]\s|\n|,?\s(?:but|plus|as well as)\s")
+_FORMER = re.compile(
+    r"\b(?:used to|than|instead of|no longer|moved on from|over|off)\b (.+)|\bfrom (.+?) to |\bnot (.+) anymore"
+)
 # What follows one of these is denied, up to the next word that turns to the new value.
 _DENIES = re.compile(
     r"\b(?:not|no|never|hate\w*|dislik\w+|without|instead of|rather than|used to|too|from|off|out of|"
@@ -99,6 +102,10 @@ _ATTRIBUTES = {
         "language": "(?:reply|respond|answer|replies|responses|answers)(?: to me| only)? in",
     }.items()
 }
+_TASTE = re.compile(
+    rf"\bi (?:(?!would)\w+ ){{0,4}}(?:(?:{'|'.join(sorted(LIKING - {'want'} | DISLIKING))})(?:e?d|ing)?|into|stand) "
+    r"(?!(?:that|this|it|how|your?|to (?:know|learn|hear)|the (?:idea|way))\b)(?P<object>.+)"
+)
 _LONG_AGO = re.compile(r"\b(?:(?:19|20)\d\d|years ago|when|as a|used to|will|would|might|if|also|too)\b")
 _OBJECTION = re.compile(r"^(?:(?:no|nope|nah|wrong|actually|sorry|that is (?:wrong|not it|not right)) )+")
 _CHOOSING = re.compile(
@@ -120,6 +127,8 @@ class Reading:
     cues: frozenset[str]
     liking: int  # 1, -1 or 0: the last stance that it takes.
     negated: bool
+    former: frozenset[str]  # What it says was once so, or is now second best.
+    current: frozenset[str]  # What it is about now.
     limits: frozenset[str]  # The terms of phrases such as "at weekends" or "if it rains".
     subject: frozenset[str]  # The terms before the first verb, where that can be told.
 
@@ -143,6 +152,9 @@ def read(text: str, speaker: str = "") -> Reading:
     denied: set[str] = set()
     liking = 0
     limits: set[str] = set()
+    former: set[str] = set()
+    present: set[str] = set()
+    carried = False
     every: list[str] = []
     for clause in _CLAUSE_END.split(fold(text)):
         found = ["user" if word == speaker else word for word in words(clause)]
@@ -152,6 +164,12 @@ def read(text: str, speaker: str = "") -> Reading:
                 (denied if is_denied else affirmed).add(stem(word))
         liking = _stance(found) or liking
         limits.update(_limits(found))
+        ended = _FORMER.search(" ".join(found))
+        gone = _stems(ended[ended.lastindex or 0].split()) if ended else set()
+        # In "I used to hate olives, but now I love them", olives are still the subject.
+        carried = carried or bool(former and not present and not THIRD_PERSON.isdisjoint(found))
+        former |= gone
+        present |= set() if "used to" in clause else _stems(found) - gone
     line = " ".join(every)
     return Reading(
         words=tuple(every),
@@ -163,9 +181,15 @@ def read(text: str, speaker: str = "") -> Reading:
         cues=frozenset(name for name, pattern in CUES.items() if pattern.search(line)),
         liking=liking,
         negated=not NEGATORS.isdisjoint(every[1:] if every[:1] == ["no"] else every),
+        former=frozenset(former),
+        current=frozenset(present | former if carried or not present else present),
         limits=frozenset(limits),
         subject=frozenset(stem(word) for word in _subject(every) if is_content(word)),
     )
+
+
+def _stems(found: list[str]) -> set[str]:
+    return {stem(word) for word in found if is_content(word)} - LIGHT_STEMS
 
 
 def _limits(clause: list[str]) -> list[str]:
@@ -222,7 +246,13 @@ def _stance(clause: list[str]) -> int:
     return sign
 
 
-_LIKING, _DISLIKING = (frozenset(map(stem, group)) for group in (LIKING, DISLIKING))
+_LIKING, _DISLIKING, LIGHT_STEMS = (frozenset(map(stem, group)) for group in (LIKING, DISLIKING, LIGHT))
+
+
+def states_taste(said: Reading) -> bool:
+    """Whether the speaker likes or dislikes something that they name, and not just "that"."""
+    found = _TASTE.search(" ".join(said.words))
+    return found is not None and any(map(is_content, found["object"].split()[:3]))
 
 
 def attribute(text: str) -> tuple[str, str, frozenset[str]] | None:
@@ -258,14 +288,17 @@ def is_english(text: str) -> bool:
 
 
 def facts_within(text: str) -> list[frozenset[str]]:
-    """The terms of each thing that a statement joins, leaving out what only elaborates or is past."""
+    """The terms of each thing that a statement joins, leaving out what is past or only elaborates."""
     found = []
-    for at, part in enumerate(_CONJUNCT.split(fold(text))):
-        said = words(part)
-        elaborates = at > 0 and not THIRD_PERSON.isdisjoint(said)
-        if not elaborates and "used to" not in part and (stems := read(part).terms):
-            found.append(stems)
-    return found
+    changed = "change" in read(text).cues
+    for number, clause in enumerate(_JOINED.split(fold(text))):
+        if "used to" in clause or (number and not THIRD_PERSON.isdisjoint(words(clause))):
+            continue
+        for at, part in enumerate(re.split(r",? and |, " if " and " in clause else "$^", clause)):
+            if (not at or THIRD_PERSON.isdisjoint(words(part))) and (stems := read(part).terms - LIGHT_STEMS):
+                found.append(stems)
+    # An account of a change is one fact, however many clauses it takes.
+    return found[:1] if changed and "used to" in fold(text) else found
 
 
 _NO_MATTER = vocabulary("a an the i my user am is are be do does please pls actually really")

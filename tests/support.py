@@ -39,8 +39,8 @@ def eventually(check, seconds=30):
 
 
 @contextmanager
-def serving_app(app):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+def serving_app(app, port=0):
+    with socket.create_server(("127.0.0.1", port)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=2))
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

@@ -44,6 +44,20 @@ TABLE = {
     "GET /v1/auth/verify": ("token", {}),
     "GET /v1/auth/me": ("token", {}),
     "POST /v1/tokens": ("app", U),
+    "GET /v1/reviews": ("admin", {}),
+    "GET /v1/reviews/{id}": ("admin", {}),
+    "POST /v1/reviews/{id}/approve": ("admin", {}),
+    "POST /v1/reviews/{id}/reject": ("admin", {}),
+    "POST /v1/reviews/{id}/evaluation": ("admin", {"version": 1, "cases": 1, "improved": 0, "regressed": 0}),
+    "POST /v1/webhook": ("admin", {"url": "http://127.0.0.1:9/"}),
+    "DELETE /v1/webhook": ("admin", {}),
+    "POST /v1/evaluation/replay": ("admin", {**U, "query": "x"}),
+    "GET /v1/evaluation/cases": ("admin", {}),
+    "GET /v1/evaluation/metrics": ("admin", {}),
+    "POST /v1/items": ("app", {"key": "k", "value": {}}),
+    "POST /v1/items/delete": ("app", {"key": "k"}),
+    "POST /v1/items/search": ("app", {}),
+    "GET /v1/items/namespaces": ("app", {}),
     "GET /v1/audit": ("admin", {}),
     "GET /v1/keys": ("admin", {}),
     "POST /v1/keys": ("admin", {}),
@@ -74,6 +88,7 @@ def test_every_route_with_every_credential(store, server, admin, http):
     def fresh():
         outcome = admin.remember(f"{MAPLE} {uuid.uuid4()}", user_id="mira")
         ids = {"memories": outcome.changes[0].memory_id, "outcomes": outcome.id, "keys": admin.keys.create().id}
+        ids["reviews"] = admin.feedback(signal="comment", comment=outcome.id, share=True, user_id=outcome.id).review_id
         return {
             **ids,
             "receipts": admin.recall("maple", user_id="mira").id,
@@ -101,7 +116,7 @@ def test_every_route_with_every_credential(store, server, admin, http):
         assert admin.memories.get(ids["memories"], user_id="mira").version == 1, line
         for kind, credential in (("token", token), ("app", app.key), ("admin", ADMIN_KEY)):
             response = send(line, credential, ids)
-            allowed = (200, 204, 404, 409) if RANKS[kind] > RANKS[least] or "reviews" in line else (200, 204, 409)
+            allowed = (200, 204, 404, 409) if RANKS[kind] > RANKS[least] else (200, 204, 409)
             assert response.status_code in (allowed if RANKS[kind] >= RANKS[least] else (403,)), (
                 line,
                 kind,

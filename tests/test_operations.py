@@ -119,7 +119,14 @@ def test_each_limit_under_a_memory_cap(store):
 def test_schemathesis_finds_no_server_error(server, tmp_path):
     arguments = ["run", f"{server}/openapi.json", "--header", f"Authorization: Bearer {ADMIN_KEY}", "--seed", "1"]
     arguments += ["--checks", "not_a_server_error", "--max-examples", "15", "--phases", "fuzzing", "--mode", "all"]
-    arguments += ["--suppress-health-check", "all", "--generation-database", "none", "--exclude-path-regex", "/keys/"]
+    arguments += [
+        "--suppress-health-check",
+        "all",
+        "--generation-database",
+        "none",
+        "--exclude-path-regex",
+        "/keys/|/webhook",
+    ]
     program = shutil.which("schemathesis", path=os.path.dirname(sys.executable))
     done = subprocess.run([program, *arguments], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-4000:]

@@ -11,6 +11,7 @@ from duly.core.errors import (
     UnavailableError,
     ValidationError,
 )
+from duly.core.findings import Case, Review
 from duly.core.results import Change, Memory, Outcome, Receipt, Run, Version
 
 __version__ = "0.1.0"
@@ -18,6 +19,7 @@ __version__ = "0.1.0"
 __all__ = [
     "AsyncDuly",
     "AuthError",
+    "Case",
     "Change",
     "ConflictError",
     "Duly",
@@ -27,6 +29,7 @@ __all__ = [
     "Outcome",
     "RateLimitError",
     "Receipt",
+    "Review",
     "Run",
     "UnavailableError",
     "ValidationError",

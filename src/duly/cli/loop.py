@@ -92,6 +92,7 @@ def feedback(
     score: Annotated[float | None, Option(help="0 to 1.")] = None,
     edited_output: Annotated[str | None, Option(help="The answer as the user rewrote it.")] = None,
     fields: Annotated[list[str] | None, Option("--field", metavar="KEY=VALUE", help="A profile field.")] = None,
+    share: Annotated[bool, Option("--share", help="Propose the correction as a lesson for all users.")] = False,
     duplicate_of: Annotated[str | None, Option(help="The memory to keep.")] = None,
     part_id: Annotated[str | None, Option(help="One line of a bounded memory.")] = None,
     user: o.User = None,
@@ -102,7 +103,7 @@ def feedback(
 ) -> None:
     """Judge an answer or a memory."""
     on_memory = signal in ("correct", "duplicate", "irrelevant")
-    if any((chips, rating, score, edited_output, fields) if on_memory else (duplicate_of, part_id)):
+    if any((chips, rating, score, edited_output, fields, share) if on_memory else (duplicate_of, part_id)):
         raise ValidationError(f"One of these options does not go with the signal {signal}.")
     with o.client(store, project, api_key) as duly:
         if on_memory:
@@ -116,6 +117,7 @@ def feedback(
                 correction=correction,
                 comment=comment,
                 chips=chips,
+                share=share,
                 rating=rating,
                 score=score,
                 edited_output=edited_output,

@@ -4,6 +4,7 @@ import json as jsonlib
 import signal
 import threading
 from contextlib import closing
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,8 @@ from typer import Argument, Exit, Option, Typer
 
 from duly.cli import options as o
 from duly.cli import render
+from duly.client.transport import connect
+from duly.core.errors import UnavailableError
 from duly.core.logs import log_as_json
 from duly.core.settings import load_settings
 
@@ -100,3 +103,22 @@ def doctor(store: o.Store = None, project: o.Project = None, config: o.Config = 
     else:
         render.table(("Check", "Result", "Detail"), findings)
     raise Exit(int(any(finding.result == "failed" for finding in findings)))
+
+
+@app.command()
+def mcp(
+    user: Annotated[str, Option("--user", "--user-id", "-u", envvar="DULY_USER", help="Whose memory the tools use.")],
+    group: o.Group = None,
+    properties: o.Properties = None,
+    store: o.Store = None,
+    project: o.Project = None,
+    api_key: o.ApiKey = None,
+) -> None:
+    """Serve one user's memory to an MCP client, over stdio."""
+    if not find_spec("mcp"):
+        raise UnavailableError('MCP needs the extra "mcp": install Duly with [mcp].')
+    from duly.integrations._mcp import build
+
+    scope = {"user_id": user, "group": group or "default", "properties": o.pairs(properties) or {}}
+    with closing(connect(load_settings(store=store, project=project, api_key=api_key))) as transport:
+        build(lambda _, route, data: transport.send(route, {**data, **scope})).run()

@@ -7,6 +7,8 @@ from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from duly.client.admin import Audit, Groups, Keys, Tokens
+from duly.client.items import Items
+from duly.client.lessons import Evaluations, Reviews
 from duly.client.memories import Memories
 from duly.client.records import Outcomes, Receipts, Runs
 from duly.client.synchronous import Duly
@@ -64,6 +66,28 @@ class AsyncRuns(_Twin):
     retry = _threaded(Runs.retry)
 
 
+class AsyncReviews(_Twin):
+    get = _threaded(Reviews.get)
+    list = _threaded(Reviews.list)
+    approve = _threaded(Reviews.approve)
+    reject = _threaded(Reviews.reject)
+    set_webhook = _threaded(Reviews.set_webhook)
+    remove_webhook = _threaded(Reviews.remove_webhook)
+
+
+class AsyncEvaluations(_Twin):
+    metrics = _threaded(Evaluations.metrics)
+    cases = _threaded(Evaluations.cases)
+    run = _threaded(Evaluations.run)
+
+
+class AsyncItems(_Twin):
+    put = _threaded(Items.put)
+    delete = _threaded(Items.delete)
+    search = _threaded(Items.search)
+    namespaces = _threaded(Items.namespaces)
+
+
 class AsyncGroups(_Twin):
     get = _threaded(Groups.get)
     list = _threaded(Groups.list)
@@ -103,6 +127,9 @@ class AsyncDuly(_Twin):
         self.receipts = AsyncReceipts(sync.receipts)
         self.outcomes = AsyncOutcomes(sync.outcomes)
         self.runs = AsyncRuns(sync.runs)
+        self.reviews = AsyncReviews(sync.reviews)
+        self.evaluation = AsyncEvaluations(sync.evaluation)
+        self.items = AsyncItems(sync.items)
         self.groups = AsyncGroups(sync.groups)
         self.keys = AsyncKeys(sync.keys)
         self.tokens = AsyncTokens(sync.tokens)
@@ -121,3 +148,9 @@ class AsyncDuly(_Twin):
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+
+def synchronous(client: Duly | AsyncDuly) -> Duly:
+    sync = client._sync if isinstance(client, AsyncDuly) else client
+    assert isinstance(sync, Duly)
+    return sync

@@ -8,6 +8,7 @@ import httpx2
 import pydantic
 
 from duly.client.transport import A
+from duly.core import tracing
 from duly.core.errors import DulyError, UnavailableError, ValidationError, from_status
 from duly.core.inputs import ANY_DEPTH, parse, plain
 from duly.core.records import new_id
@@ -42,7 +43,7 @@ class Http:
             path = path.format_map(
                 {key: quote(data.pop(key), safe="").replace(".", "%2E") for key in route.path_fields}
             )
-        if route.writes:
+        if route.replays:
             data.setdefault("idempotency_key", new_id())
         response = self._request(route.method, path, {"json" if route.has_body else "params": data})
         if not response.is_success:
@@ -54,9 +55,10 @@ class Http:
 
     def _request(self, method: str, path: str, options: dict[str, Any]) -> httpx2.Response:
         pauses = list(_PAUSES)
+        headers = {"traceparent": parent} if (parent := tracing.traceparent()) else None
         while True:
             try:
-                response = self._http.request(method, path, **options)
+                response = self._http.request(method, path, headers=headers, **options)
                 if response.status_code not in _PASSING or not pauses:
                     return response
             except httpx2.RequestError as error:

@@ -147,10 +147,14 @@ class Memories(Namespace):
         user_id: str | None = None,
         group: str | None = None,
         properties: Mapping[str, str] | None = None,
+        provenance: Mapping[str, str] | None = None,
         actor: str | None = None,
         idempotency_key: str | None = None,
     ) -> r.Outcome:
-        """Forget these memories or, with `ids` left out, all of a user's in the group. `hard` erases them."""
+        """Forget these memories or, with `ids` left out, all of a user's in the group. `hard` erases them.
+
+        With `provenance` and no user, it covers the shared memories from that source.
+        """
         if ids is None:
             raise ValidationError("ids must not be None; to forget all of a user's memories, leave it out.")
         return self._send(routes.FORGET, locals(), memory_ids=None if ids is _ALL else ids, ids=None)

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from duly.client.admin import Audit, Groups, Keys, Tokens
+from duly.client.items import Items
+from duly.client.lessons import Evaluations, Reviews
 from duly.client.memories import Memories, Topics
 from duly.client.records import Outcomes, Receipts, Runs
 from duly.client.transport import Namespace, connect
@@ -35,6 +37,9 @@ class Duly(Namespace):
         self.receipts = Receipts(transport)
         self.outcomes = Outcomes(transport)
         self.runs = Runs(transport)
+        self.reviews = Reviews(transport)
+        self.evaluation = Evaluations(transport)
+        self.items = Items(transport)
         self.groups = Groups(transport)
         self.keys = Keys(transport)
         self.tokens = Tokens(transport)
@@ -90,6 +95,13 @@ class Duly(Namespace):
         score: float | None = None,
         edited_output: str | None = None,
         fields: Mapping[str, str | float | bool | None] | None = None,
+        about: str | None = None,
+        share: bool = False,
+        trusted: bool = False,
+        topic: str | None = None,
+        name: str | None = None,
+        applies_to: Sequence[str] | None = None,
+        provenance: Mapping[str, str] | None = None,
         user_id: str | None = None,
         cited_memory_ids: Sequence[str] | None = None,
         trace_id: str | None = None,

@@ -32,6 +32,11 @@ class Topic(Section):
     summary: bool = False
     transient: bool = False
     from_users: bool = False
+    require_approval: bool = True
+    require_evaluation: bool = False
+    promote_after: int = Field(3, ge=1)
+    disable_after: int = Field(3, ge=1)
+    holdout: float = Field(0, ge=0, le=0.5)
     speakers: list[Literal["user", "assistant", "tool_call"]] = ["user"]
     max_parts: int = Field(12, ge=2, le=1000)
 
@@ -39,6 +44,8 @@ class Topic(Section):
     def _check(self) -> Self:
         if self.gated and (self.user_scoped or self.bounded or self.protected):
             raise ValueError("a gated topic needs user_scoped = false and cannot be bounded or protected")
+        if self.holdout and not self.gated:
+            raise ValueError("only a gated topic can have a holdout")
         if self.summary and not self.bounded:
             raise ValueError("a summary topic must be bounded")
         return self
@@ -107,6 +114,11 @@ class Group(Section):
         if name not in self.topics:
             raise ValidationError(f'topic "{name}" not found; this group has {", ".join(self.topics)}.')
         return self.topics[name]
+
+    @property
+    def combining(self) -> Transform | None:
+        """The step that makes one lesson of a trace's pieces, in a group that learns that way."""
+        return next((step for step in self.pipeline if step.type == "transform" and step.into and step.requires), None)
 
     def default_topic(self, user_id: str, properties: Mapping[str, str]) -> str:
         """The first open topic that a write's scope fills, preferring one for the user's own facts."""

@@ -25,6 +25,7 @@ class Item(BaseModel, frozen=True):
     name: str | None = None
     told: bool = False  # The speaker said to remember or to change it.
     about: str | None = None
+    trusted: bool = False
     reworded: bool = False
     reconcile: bool = False
     committed: bool = False

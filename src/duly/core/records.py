@@ -128,6 +128,7 @@ class Shown(TypedDict):
     why: str
     score: float | None
     contested: NotRequired[str]
+    trial: NotRequired[bool]  # A lesson that the holdout might have withheld.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -265,4 +266,43 @@ class RunRecord(Row):
     error: str | None = None
     trace_id: str | None = None
     traceparent: str | None = None
+    updated_at: datetime = field(default_factory=now)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Stance(Row):
+    """One user's voice for or against the lesson whose id it has."""
+
+    supports: bool
+    outcome_id: str
+    trusted: bool = False
+    text: str | None = None  # The supporter's own wording, never indexed or shown.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReviewRecord(Row):
+    group: str
+    kind: str
+    status: str = "open"
+    statement_id: str | None = None
+    replaces: str | None = None
+    about: str | None = None
+    feedback_id: str | None = None
+    evaluation: dict[str, Any] = field(default_factory=dict)
+    notify_at: datetime | None = field(default_factory=now)
+    notices: int = 0
+
+    def passed(self, lesson: Statement) -> bool:
+        return bool(self.evaluation.get("passed")) and self.evaluation["version"] == lesson.version
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ItemRecord(Row):
+    namespace: list[str]
+    path: str
+    key: str
+    value: dict[str, Any]
+    text: str | None
+    embedder: str
+    embedding: str
     updated_at: datetime = field(default_factory=now)

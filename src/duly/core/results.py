@@ -289,6 +289,15 @@ class Erasure(BaseModel):
     items: int = 0
 
 
+class Item(BaseModel):
+    namespace: tuple[str, ...]
+    key: str
+    value: dict[str, Any]
+    score: float | None
+    created_at: datetime
+    updated_at: datetime
+
+
 class Empty(BaseModel):
     """A response with no body."""
 
@@ -353,3 +362,11 @@ class GroupList(Listing[GroupInfo]):
 
 class RunList(Listing[Run]):
     runs: list[Run]
+
+
+class ItemList(Listing[Item]):
+    items: list[Item]
+
+
+class NamespaceList(Listing[tuple[str, ...]]):
+    namespaces: list[tuple[str, ...]]

@@ -8,8 +8,9 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
 
+from duly.core import findings as f
 from duly.core import results as r
-from duly.core.requests import admin, base, loop, memories, runs
+from duly.core.requests import admin, base, items, lessons, loop, memories, runs
 
 A = TypeVar("A", bound=BaseModel, covariant=True)
 
@@ -30,7 +31,7 @@ class Route(Generic[A]):
     response: type[A]
     role: Role
     summary: str
-    writes: bool
+    replays: bool  # Whether a repeat with the same idempotency key gets the first result.
     engram: bool
 
     @cached_property
@@ -52,11 +53,11 @@ def _route(
     role: Role,
     summary: str,
     *,
-    reads: bool = False,
+    replays: bool = True,
     engram: bool = False,
 ) -> Route[A]:
     method, path = line.split()
-    route = Route(method, path, request, response, role, summary, method != "GET" and not reads, engram)
+    route = Route(method, path, request, response, role, summary, method != "GET" and replays, engram)
     ROUTES.append(route)
     return route
 
@@ -65,7 +66,7 @@ USER, APP, ADMIN = Role.user, Role.app, Role.admin
 
 # fmt: off
 REMEMBER = _route("POST /v1/remember", memories.Remember, r.Outcome, APP, "Store a memory as given")
-RECALL = _route("POST /v1/recall", loop.Recall, r.Receipt, APP, "Recall memories for an answer", reads=True)
+RECALL = _route("POST /v1/recall", loop.Recall, r.Receipt, APP, "Recall memories for an answer", replays=False)
 FEEDBACK = _route("POST /v1/feedback", loop.GiveFeedback, r.Outcome, USER, "Judge an answer or a memory")
 LIST_FEEDBACK = _route("GET /v1/feedback", loop.ListByReceipt, r.FeedbackList, USER, "List feedback")
 FORGET = _route("POST /v1/forget", memories.Forget, r.Outcome, USER, "Forget or erase memories")
@@ -76,9 +77,9 @@ GET_RUN = _route("GET /v1/runs/{id}", base.ById, r.Run, USER, "Get a run", engra
 RETRY_RUN = _route("POST /v1/runs/{id}/retry", base.ById, r.Run, APP, "Retry a failed run")
 
 SEARCH = _route("POST /v1/memories/search", memories.Search, r.MemoryList, USER, "Search memories",
-                reads=True, engram=True)
+                replays=False, engram=True)
 LIST_MEMORIES = _route("POST /v1/memories/list", memories.ListMemories, r.MemoryList, USER, "List memories",
-                       reads=True, engram=True)
+                       replays=False, engram=True)
 GET_MEMORY = _route("GET /v1/memories/{id}", memories.GetMemory, r.Memory, USER, "Get a memory", engram=True)
 ERASE_MEMORY = _route("DELETE /v1/memories/{id}", memories.OneMemory, r.Empty, USER,
                       "Erase a memory for good", engram=True)
@@ -98,6 +99,24 @@ GET_OUTCOME = _route("GET /v1/outcomes/{id}", base.ById, r.Outcome, USER, "Get a
 CONFIRM = _route("POST /v1/outcomes/{id}/confirm", loop.Confirm, r.Outcome, USER, "Settle conflicts")
 UNDO = _route("POST /v1/outcomes/{id}/undo", base.ById, r.Outcome, USER, "Undo an outcome")
 
+LIST_REVIEWS = _route("GET /v1/reviews", lessons.ListReviews, f.ReviewList, ADMIN, "List reviews")
+GET_REVIEW = _route("GET /v1/reviews/{id}", base.ById, f.Review, ADMIN, "Get a review")
+APPROVE = _route("POST /v1/reviews/{id}/approve", lessons.Approve, r.Outcome, ADMIN, "Approve a review")
+REJECT = _route("POST /v1/reviews/{id}/reject", base.ById, r.Outcome, ADMIN, "Reject a review")
+ATTACH_EVALUATION = _route("POST /v1/reviews/{id}/evaluation", lessons.AttachEvaluation, r.Outcome, ADMIN,
+                           "Attach an offline evaluation")
+SET_WEBHOOK = _route("POST /v1/webhook", lessons.SetWebhook, f.Webhook, ADMIN, "Set the webhook", replays=False)
+REMOVE_WEBHOOK = _route("DELETE /v1/webhook", base.Request, r.Empty, ADMIN, "Remove the webhook", replays=False)
+REPLAY = _route("POST /v1/evaluation/replay", lessons.Replay, r.Receipt, ADMIN, "Recall and store nothing",
+                replays=False)
+LIST_CASES = _route("GET /v1/evaluation/cases", lessons.ListCases, f.CaseList, ADMIN, "Draw cases from feedback")
+METRICS = _route("GET /v1/evaluation/metrics", lessons.Window, f.Metrics, ADMIN, "Online metrics")
+
+PUT_ITEM = _route("POST /v1/items", items.PutItem, r.Empty, APP, "Store an item", replays=False)
+DELETE_ITEM = _route("POST /v1/items/delete", items.OneItem, r.Empty, APP, "Delete an item", replays=False)
+SEARCH_ITEMS = _route("POST /v1/items/search", items.SearchItems, r.ItemList, APP, "Find items", replays=False)
+LIST_NAMESPACES = _route("GET /v1/items/namespaces", base.Request, r.NamespaceList, APP, "List namespaces")
+
 EXPORT_USER = _route("GET /v1/export", base.ForUser, r.Export, USER, "Download one user's memories")
 ERASE_USER = _route("DELETE /v1/users/{user_id}", admin.OneUser, r.Erasure, USER, "Erase a user for good")
 LIST_GROUPS = _route("GET /v1/groups", base.Request, r.GroupList, USER, "List groups", engram=True)
@@ -108,6 +127,6 @@ LIST_AUDIT = _route("GET /v1/audit", base.Paged, r.AuditList, ADMIN, "Read the a
 CREATE_KEY = _route("POST /v1/keys", admin.CreateKey, r.Key, ADMIN, "Create a key")
 LIST_KEYS = _route("GET /v1/keys", base.Request, r.KeyList, ADMIN, "List keys")
 ROTATE_KEY = _route("POST /v1/keys/{id}/rotate", admin.RotateKey, r.Key, ADMIN, "Replace a key")
-CREATE_TOKEN = _route("POST /v1/tokens", admin.CreateToken, r.Token, APP, "Make a user token", reads=True)
+CREATE_TOKEN = _route("POST /v1/tokens", admin.CreateToken, r.Token, APP, "Make a user token", replays=False)
 REVOKE_KEY = _route("DELETE /v1/keys/{id}", admin.OneKey, r.Key, ADMIN, "Revoke a key")
 # fmt: on

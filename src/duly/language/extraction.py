@@ -46,6 +46,8 @@ class _Reader:
         if self.message.speaker == "tool_call":
             self._keep(self.message.text[:_LONGEST], self.local.embedder.embed([self.message.text])[0])
             return self.items
+        if self.topics and all(topic.transient for topic in self.topics.values()):
+            return self._as_piece()
         if len(self.own.strip()) < len(self.message.text.strip()):
             self.skips.add(self.message, "Quoted, pasted or recalled text is not the speaker's own.")
         for start in range(0, len(self.sentences), _BATCH):
@@ -57,6 +59,15 @@ class _Reader:
                     self.skips.add(self.message, reason)
         said_at = self.message.said_at
         return [item.but(text=speech.dated(item.text, said_at)) if item.kind == "fact" else item for item in self.items]
+
+    def _as_piece(self) -> list[Item]:
+        """A piece of a lesson is kept whole. One that finds fault goes to the last topic, that of the feedback."""
+        text = " ".join(self.sentences)[:_LONGEST]
+        if len(read(text).terms) < 2:
+            self.skips.add(self.message, "It says too little.")
+            return []
+        self._keep(text, self.local.embedder.embed([text])[0])
+        return [self.items[0].but(topic=list(self.topics)[-1])] if speech.finds_fault(text) else self.items
 
     def extract_for_summary(self) -> list[str]:
         weighty = [s for s in self.sentences if len(s) < _LONGEST and len(read(s).terms) >= _SUMMARY_TERMS]
@@ -90,8 +101,6 @@ class _Reader:
     def _wanted(self, sentence: str, vector: Vector) -> bool:
         if not is_english(sentence):
             return len(read(sentence).words) > 2 or (not sentence.isascii() and len(sentence) > 6)
-        if self.topics and all(topic.transient for topic in self.topics.values()):
-            return len(read(sentence).terms) > 0
         worded = sum(word.isalpha() for word in read(sentence).words) > 1
         return worded and self.local.is_lasting(sentence, vector)
 

@@ -42,6 +42,7 @@ _QUESTION = _pattern(
     r"[?？]\W*\Z|\A(?:what|how|why|who|which|where|"
     r"(?:can|could|would|will|do|did|are|have) you)\b(?! i\b)"
 )
+_FAULT = _pattern(r"\A(?:no|wrong|do(?:n'?t| not)|never|always)\b|\b(?:should|instead|rather than|next time|, not)\b")
 _RELATIVE_DAY = _pattern(
     r"\b(?:today|tonight|tomorrow|yesterday|(?:next|last|this) (?:week(?:end)?|month|year|night|\w+day)|"
     r"\w+ (?:days|weeks|months|years) ago|in \w+ (?:days|weeks|months))\b"
@@ -79,6 +80,10 @@ def without_preface(sentence: str) -> str:
 
 def is_question(sentence: str) -> bool:
     return bool(_QUESTION.search(sentence))
+
+
+def finds_fault(text: str) -> bool:
+    return bool(_FAULT.search(text)) and not is_question(text)
 
 
 def _closed(text: str) -> str:

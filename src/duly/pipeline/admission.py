@@ -11,7 +11,7 @@ from duly.core.scope import Scope, Selection, write_scope
 from duly.language.local import covers, named_by
 from duly.language.wording import read
 from duly.pipeline.job import Job
-from duly.services import learning, marks
+from duly.services import learning, lessons, marks
 from duly.services.draft import Draft
 
 _SAME_MEANING = 0.85
@@ -27,6 +27,7 @@ class Admission:
     def __init__(self, job: Job, draft: Draft, skips: Skips, items: Sequence[Item]) -> None:
         self.job, self.draft, self.skips = job, draft, skips
         self.run, self.group = job.run, draft.view.group
+        self.review_id: str | None = None
         self._breaths: dict[str, object] = {}
         self._summaries: dict[str, Scope] = {}
         call, user_id, name = draft.call, self.run.user_id, self.run.group
@@ -55,13 +56,19 @@ class Admission:
             self._forget(item, claim)
             return None
         topic = self.group.topics.get(item.topic or "")
-        if topic is None or not topic.open or topic.transient:
+        if topic is None or topic.protected or topic.transient:
             self.skips.add(item, "Its topic is not one that a pipeline stores.")
             return None
         if len(item.text) > self.job.runtime.settings.max_memory_chars:
             self.skips.add(item, "It is longer than a memory may be.")
             return None
         scope = write_scope(self.run.group, self.group, item.topic or "", self.run.user_id, self.run.properties)
+        if topic.gated:
+            lesson = lessons.propose(
+                self.draft, scope, item.text, trusted=item.trusted, origins=item.origins, provenance=item.provenance
+            )
+            self.review_id = lesson.id
+            return None
         if same := self.draft.with_text(scope, item.text):
             self.skips.add(item, "It is already remembered.", same.memory_id)
             return same

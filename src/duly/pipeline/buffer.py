@@ -7,7 +7,7 @@ from typing import Any
 
 from duly.core.config import Buffer
 from duly.core.items import Item, dump
-from duly.core.records import RunRecord, now
+from duly.core.records import SHARED, RunRecord, now
 from duly.pipeline.job import Job
 from duly.services import queue
 from duly.store.session import Session
@@ -23,8 +23,12 @@ def buffer(job: Job, step: Buffer) -> bool:
     scope = (f"{key}={value}" for key, value in sorted(run.properties.items()))
     key = job.call.mark(str(job.step), *scope, (run.trace_id or run.id) if step.by_trace else "")
     with job.call.write() as session:
-        session.lock(run.user_id)
+        for user_id in sorted({run.user_id, SHARED} if step.by_trace else {run.user_id}):
+            session.lock(user_id)
         parked = _parked(session, run, key)
+        if step.by_trace and run.user_id and any(item.topic == step.topic for item in job.items):
+            # Agents often send their pieces of a trace with no user.
+            parked = _parked(session, replace(run, user_id=SHARED), key) + parked
         items = [*(Item.model_validate(item) for other in parked for item in other.items), *job.items]
         flush = len(items) >= (step.count or _MAX_ITEMS) or any(
             item.topic == step.topic for item in items if step.topic

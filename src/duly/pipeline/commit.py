@@ -8,7 +8,7 @@ from duly.core.records import Mark
 from duly.language.embedder import embed_statements
 from duly.pipeline.admission import Admission
 from duly.pipeline.job import Job
-from duly.services import queue
+from duly.services import lessons, queue
 from duly.services.commit import decide
 from duly.services.draft import Draft
 from duly.store.session import Session
@@ -31,8 +31,11 @@ def commit(job: Job) -> None:
                 made[origin] += [statement.id] if statement else []
         admission.trim_summaries()
         draft.plan.records += [Mark(user_id=run.user_id, id=origin, ids=ids) for origin, ids in made.items()]
-        changed = draft.plan.edits or draft.plan.conflicts
-        outcome_ids = [*job.outcome_ids, draft.conclude().id] if changed else job.outcome_ids
+        outcome_ids = job.outcome_ids
+        if draft.plan.edits or draft.plan.conflicts:
+            outcome_ids = [*outcome_ids, draft.conclude(review_id=admission.review_id).id]
+        elif admission.review_id:
+            outcome_ids = [*outcome_ids, lessons.in_review(draft, admission.review_id, lessons.SUGGESTED).id]
         values: dict[str, Any] = job.progress(
             step=job.step + 1, items=dump(following), skipped=skips.entries, outcome_ids=outcome_ids, error=None
         )

@@ -7,6 +7,7 @@ from datetime import timedelta
 
 from pydantic import TypeAdapter
 
+from duly.core import tracing
 from duly.core.config import Buffer, Step, Transform
 from duly.core.errors import DulyError
 from duly.core.logs import place_of
@@ -46,7 +47,10 @@ def work(job: Job) -> None:
     """If the store fails too, the lease runs out and the run is claimed again."""
     try:
         try:
-            _advance(job)
+            with tracing.continuing(job.run.traceparent), tracing.span("invoke_workflow", job.run.group) as span:
+                span.set_attribute("duly.run.id", job.run.id)
+                _advance(job)
+                span.set_attributes({f"gen_ai.usage.{key}": n for key, n in job.usage.items() if key != "requests"})
         except queue.Fenced:
             raise
         except Exception as error:

@@ -48,6 +48,7 @@ def _combine(job: Job, pieces: Sequence[Item], into: str) -> Item:
         said_at=max(piece.said_at for piece in pieces),
         origins=list({origin for piece in pieces for origin in piece.origins}),
         provenance={key: value for piece in pieces for key, value in piece.provenance.items()},
+        trusted=any(piece.trusted for piece in pieces),
         reworded=True,
         reconcile=True,
     )

@@ -1,4 +1,4 @@
-"""Threads that work off the queue, one that renews their leases, and one that tends the store."""
+"""Threads that work off the queue, and others that renew leases, tend the store and send webhooks."""
 
 import logging
 import threading
@@ -12,7 +12,7 @@ from duly.core.logs import place_of
 from duly.core.records import new_id, now
 from duly.pipeline import runner
 from duly.pipeline.job import Job
-from duly.services import erasure, health, retention
+from duly.services import erasure, health, retention, webhook
 from duly.services.runtime import Runtime
 
 log = logging.getLogger("duly.worker")
@@ -29,7 +29,7 @@ class Worker:
         self._stopping = threading.Event()
         self._held: dict[int, Job] = {}
         count = runtime.settings.workers
-        targets = [*[self._work] * count, self._tend, self._maintain] if count else []
+        targets = [*[self._work] * count, self._tend, self._maintain, self._announce] if count else []
         self._threads = [threading.Thread(target=target, name="duly-worker", daemon=True) for target in targets]
 
     def __enter__(self) -> Self:
@@ -59,6 +59,14 @@ class Worker:
             except Exception as error:
                 _report(error)
                 self._stopping.wait(_IDLE_SECONDS)
+
+    def _announce(self) -> None:
+        while not self._stopping.wait(2 * _IDLE_SECONDS):
+            try:
+                while not self._stopping.is_set() and webhook.deliver(self._runtime):
+                    pass
+            except Exception as error:
+                _report(error)
 
     def _maintain(self) -> None:
         """The first pass waits, so that a short script does not pay for one."""

@@ -2,13 +2,14 @@
 
 import json
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from http import HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from duly.core import tracing
 from duly.core.errors import DulyError, RateLimitError, ValidationError, forbidden
 from duly.core.inputs import over_limit
 from duly.core.logs import place_of
@@ -29,8 +30,8 @@ def problem(error: DulyError) -> Response:
     return Response(json.dumps(body), error.status, headers, "application/problem+json")
 
 
-def bearer(request: Request) -> str | None:
-    scheme, _, credential = request.headers.get("authorization", "").partition(" ")
+def bearer(headers: Mapping[str, str]) -> str | None:
+    scheme, _, credential = headers.get("authorization", "").partition(" ")
     return credential.strip() if scheme.lower() == "bearer" else None
 
 
@@ -76,12 +77,13 @@ def _endpoint(
     runtime: Runtime, route: Route[Any], monitor: Monitor, limiter: RequestLimiter
 ) -> Callable[[Request], Awaitable[Response]]:
     def answer(request: Request, body: bytes | None) -> Response:
-        caller = authenticate(runtime, bearer(request))
+        caller = authenticate(runtime, bearer(request.headers))
         limiter.admit(caller)
         if caller.role > Role.user and _is_foreign(request):
             raise forbidden("A page on another origin must use a user token, never a key.")
         authorize(caller, route)
-        result = dispatch(runtime, caller, route, _data(runtime, request, body))
+        with tracing.continuing(request.headers.get("traceparent")):
+            result = dispatch(runtime, caller, route, _data(runtime, request, body))
         if isinstance(result, Empty):
             return Response(status_code=204)
         return Response(result.model_dump_json(), media_type="application/json")
@@ -102,8 +104,7 @@ def _endpoint(
     return endpoint
 
 
-def add_api(app: FastAPI, runtime: Runtime, monitor: Monitor) -> None:
-    limiter = RequestLimiter(runtime.settings.requests_per_minute)
+def add_api(app: FastAPI, runtime: Runtime, monitor: Monitor, limiter: RequestLimiter) -> None:
     for route in ROUTES:
         path = route.path.replace("{user_id}", "{user_id:path}")
         app.add_route(path, _endpoint(runtime, route, monitor, limiter), [route.method])

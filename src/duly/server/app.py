@@ -2,6 +2,7 @@
 
 import json
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
@@ -11,6 +12,7 @@ from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Route
 
 from duly.core.errors import DulyError
 from duly.server import console, openapi, playground
@@ -19,6 +21,7 @@ from duly.server.monitoring import Monitor
 from duly.server.session import render
 from duly.services.health import check
 from duly.services.runtime import Runtime
+from duly.services.throttle import RequestLimiter
 
 STATIC = Path(__file__).with_name("static")
 
@@ -52,8 +55,14 @@ async def _refuse(request: Request, error: Exception) -> Response:
 
 
 def create_app(runtime: Runtime) -> FastAPI:
+    limiter, mcp = RequestLimiter(runtime.settings.requests_per_minute), None
+    if find_spec("mcp"):
+        from duly.server.mcp import McpEndpoint
+
+        mcp = McpEndpoint(runtime, limiter)
     # Clients of Engram's API take a redirect for success, so none is ever sent.
     app = FastAPI(
+        lifespan=mcp.lifespan if mcp else None,
         openapi_url=None,
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},
@@ -61,7 +70,9 @@ def create_app(runtime: Runtime) -> FastAPI:
     for kind in (DulyError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _refuse)
     monitor = Monitor(runtime)
-    add_api(app, runtime, monitor)
+    add_api(app, runtime, monitor, limiter)
+    if mcp:
+        app.router.routes.append(Route("/mcp", mcp))
     if origins := [origin.strip().rstrip("/") for origin in runtime.settings.cors_origins.split(",") if origin.strip()]:
         app.add_middleware(
             CORSMiddleware,

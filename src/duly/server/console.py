@@ -23,6 +23,8 @@ _ACTIONS: dict[str, tuple[rt.Route[Any], str]] = {
     "forget": (rt.FORGET, ""),
     "restore": (rt.RESTORE, ""),
     "undo": (rt.UNDO, ""),
+    "approve": (rt.APPROVE, ""),
+    "reject": (rt.REJECT, ""),
     "retry": (rt.RETRY_RUN, "The run is queued again."),
     "revoke": (rt.REVOKE_KEY, "Revoked the key."),
     "erase-user": (rt.ERASE_USER, "Erased the user for good."),
@@ -122,6 +124,16 @@ def receipts(visit: Admin) -> Response:
 def receipt(visit: Admin, receipt_id: str) -> Response:
     found, given = visit.do(rt.GET_RECEIPT, id=receipt_id), visit.do(rt.LIST_FEEDBACK, receipt_id=receipt_id)
     return visit.page("receipt", receipt=found, feedback=given, outcomes=browse.outcomes_of(visit.call, given))
+
+
+@router.get("/reviews")
+def reviews(visit: Admin) -> Response:
+    return visit.page("reviews", reviews=visit.do(rt.LIST_REVIEWS, **visit.fields))
+
+
+@router.get("/metrics")
+def metrics(visit: Admin) -> Response:
+    return visit.page("metrics", metrics=visit.do(rt.METRICS, **visit.fields))
 
 
 @router.get("/runs")

@@ -37,7 +37,7 @@ def _operation(route: Route[Any], request: dict[str, Any]) -> dict[str, Any]:
         for name in list(fields)
         if name in route.path_fields or not route.has_body
     ]
-    if route.writes:
+    if route.replays:
         parameters.append({"name": "Idempotency-Key", "in": "header", "schema": {"type": "string", "maxLength": 255}})
     success = {
         "200": {

@@ -1,6 +1,7 @@
 """Finds the answer that feedback is about, and the memories behind it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from duly.core.errors import NotFoundError, ValidationError
 from duly.core.records import ReceiptRecord, Statement
@@ -9,6 +10,7 @@ from duly.services.call import Call, View
 from duly.services.reading import find
 
 _OCCASION_CHARS = 500
+_PROVENANCE = ("framework", "workflow_version", "task_category", "agent", "node", "source")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Answer:
     output: str | None
     cited: list[str]  # The statements behind the answer.
     matched: list[str]  # Those that a vote is about, best first.
+    steps: list[dict[str, Any]]  # Those that are judged.
+    provenance: dict[str, str]
     named: bool  # Whether the feedback itself said which they are.
 
     @property
@@ -36,9 +40,17 @@ class Answer:
 def find_answer(call: Call, request: GiveFeedback) -> Answer:
     judge = call.user(request.user_id)
     receipt = _receipt(call, request, judge)
-    if receipt is None and not judge:
+    if receipt is None and not (judge or request.trace_id or request.share):
         raise ValidationError("Feedback on an answer needs a receipt_id, or else a user_id.")
-    user_id = receipt.user_id or judge if receipt else judge
+    # A supporter speaks for themselves, whoever the answer was for.
+    user_id = receipt.user_id or judge if receipt and not (request.share and judge) else judge
+    steps = [
+        step
+        for step in (receipt.steps if receipt else [])
+        if not request.span_id or request.span_id in (step.get("span_id"), step.get("span"))
+    ]
+    context = {**(receipt.metadata if receipt else {}), **(steps[-1] if request.span_id and steps else {})}
+    provenance = {key: context[key][:255] for key in _PROVENANCE if isinstance(context.get(key), str)}
     group = request.group or (receipt.group if receipt else "default")
     shown = receipt.shown if receipt else []
     cited = [entry["id"] for entry in shown]
@@ -57,6 +69,8 @@ def find_answer(call: Call, request: GiveFeedback) -> Answer:
         receipt=receipt,
         key=call.mark(origin, request.span_id or "", judge or user_id, request.actor) if origin else None,
         output=request.output or (receipt.output if receipt else None),
+        steps=steps,
+        provenance=provenance | request.provenance,
         cited=cited,
         matched=matched,
         named=request.cited_memory_ids is not None,
@@ -64,8 +78,8 @@ def find_answer(call: Call, request: GiveFeedback) -> Answer:
 
 
 def _receipt(call: Call, request: GiveFeedback, judge: str) -> ReceiptRecord | None:
-    """Only the app's reviewers and evaluators may judge another user's answer."""
-    outsider = request.actor in ("reviewer", "evaluator") or request.signal == "score"
+    """Only the app's reviewers, evaluators and supporters of lessons may judge another user's answer."""
+    outsider = request.actor in ("reviewer", "evaluator") or request.signal == "score" or request.share
     with call.peek() as session:
         if request.receipt_id:
             found = session.receipts.find(id=request.receipt_id)
@@ -79,6 +93,6 @@ def _receipt(call: Call, request: GiveFeedback, judge: str) -> ReceiptRecord | N
         found = [receipt for receipt in found if receipt.user_id in (judge, "")]
     if len({receipt.user_id for receipt in found if receipt.user_id}) > 1:
         raise ValidationError("That trace holds receipts of several users; give a receipt_id.")
-    if not found and (request.receipt_id or not judge):
+    if not found and (request.receipt_id or not (judge or call.config.group(request.group or "default").combining)):
         raise NotFoundError(f"There is no receipt with the {'id' if request.receipt_id else 'trace id'} given.")
     return next((receipt for receipt in found if receipt.user_id), found[0]) if found else None

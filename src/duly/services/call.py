@@ -132,6 +132,9 @@ class View:
             self._indexes[owner] = self.call.runtime.cache.get(key, self.stamps[owner])
         return self._indexes[owner]
 
+    def substitute(self, owner: str, index: ScopeIndex) -> None:
+        self._indexes[owner] = index
+
     @property
     def indexes(self) -> list[ScopeIndex]:
         return [self.index(owner) for owner in dict.fromkeys((self.user_id, SHARED))]

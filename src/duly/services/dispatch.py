@@ -1,12 +1,14 @@
 """The door to every operation: checks the caller and the request, and makes repeats harmless."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
 from duly.core import results as r
 from duly.core import routes as rt
+from duly.core import tracing
 from duly.core.errors import ConflictError, DulyError, ValidationError, forbidden
 from duly.core.inputs import parse, plain
 from duly.core.records import now
@@ -15,13 +17,18 @@ from duly.services import (
     erasure,
     feedback,
     forgetting,
+    items,
     keys,
+    metrics,
     outcomes,
     projects,
     reading,
     recall,
+    replay,
+    reviews,
     runs,
     tokens,
+    webhook,
     writing,
 )
 from duly.services.call import Call, Caller
@@ -56,6 +63,20 @@ HANDLERS: dict[rt.Route[Any], Callable[[Call, Any], Any]] = {
     rt.GET_OUTCOME: outcomes.get_outcome,
     rt.CONFIRM: outcomes.confirm,
     rt.UNDO: outcomes.undo,
+    rt.LIST_REVIEWS: reviews.list_reviews,
+    rt.GET_REVIEW: reviews.get_review,
+    rt.APPROVE: reviews.approve,
+    rt.REJECT: reviews.reject,
+    rt.ATTACH_EVALUATION: reviews.attach_evaluation,
+    rt.SET_WEBHOOK: webhook.set_webhook,
+    rt.REMOVE_WEBHOOK: webhook.remove_webhook,
+    rt.REPLAY: replay.replay,
+    rt.LIST_CASES: replay.list_cases,
+    rt.METRICS: metrics.metrics,
+    rt.PUT_ITEM: items.put_item,
+    rt.DELETE_ITEM: items.delete_item,
+    rt.SEARCH_ITEMS: items.search_items,
+    rt.LIST_NAMESPACES: items.list_namespaces,
     rt.ERASE_USER: erasure.erase_user,
     rt.LIST_GROUPS: projects.list_groups,
     rt.GET_GROUP: projects.get_group,
@@ -81,6 +102,17 @@ _REPLAYS: dict[type[BaseModel], Callable[[Call, str], Any]] = {
 }
 
 
+_SPANS: dict[rt.Route[Any], str] = {rt.RECALL: "retrieval", rt.SEARCH: "retrieval", rt.FEEDBACK: "feedback"}
+
+
+def _attributes(request: Any, result: Any) -> dict[str, Any]:
+    if not isinstance(result, r.Outcome):
+        return {"duly.memories": len(result.memories), "duly.receipt.id": getattr(result, "id", "")}
+    score = {"gen_ai.evaluation.score.value": request.score} if request.score is not None else {}
+    named = {"gen_ai.evaluation.name": "user_feedback", "gen_ai.evaluation.score.label": request.signal}
+    return {**named, **score, "duly.outcome.id": result.id, "duly.outcome.status": result.status}
+
+
 def authorize(caller: Caller, route: rt.Route[Any]) -> None:
     if caller.role < route.role:
         raise forbidden(f"This needs {'an admin key' if route.role is rt.ADMIN else 'an app or admin key'}.")
@@ -88,13 +120,22 @@ def authorize(caller: Caller, route: rt.Route[Any]) -> None:
 
 def dispatch(runtime: Runtime, caller: Caller, route: rt.Route[A], data: object) -> A:
     authorize(caller, route)
+    return perform(runtime, caller, route, data)
+
+
+def perform(runtime: Runtime, caller: Caller, route: rt.Route[A], data: object) -> A:
+    """For a surface that has itself decided that the caller may use this route."""
     settings = runtime.settings
     try:
         request = parse(route.request, plain(data, settings.max_json_depth, settings.max_body_bytes))
         request.check_limits(settings)
         call = Call(runtime, caller, f"{route.method} {route.path}")
-        keyed = route.writes and request.idempotency_key
-        result: A = _once(call, route, request) if keyed else HANDLERS[route](call, request)
+        keyed = route.replays and request.idempotency_key
+        traced = tracing.span(_SPANS[route], getattr(request, "group", None)) if route in _SPANS else nullcontext()
+        with traced as span:
+            result: A = _once(call, route, request) if keyed else HANDLERS[route](call, request)
+            if span and span.is_recording():
+                span.set_attributes(_attributes(request, result))
         return result
     except ValidationError as error:
         if error.status == 400 and not route.engram:

@@ -5,12 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 from duly.core import results as r
-from duly.core.records import SHARED, FeedbackRecord, ReceiptRecord, RunRecord, Statement, new_id
+from duly.core.plan import Plan
+from duly.core.records import SHARED, FeedbackRecord, ReceiptRecord, RunRecord, Stance, Statement, new_id
 from duly.core.requests.admin import OneUser
+from duly.core.scope import Scope
 from duly.language.words import text_key
-from duly.services import marks
+from duly.services import lessons, marks
 from duly.services.call import Call
-from duly.services.commit import save
+from duly.services.commit import apply, decide, save
+from duly.services.draft import Draft
 from duly.services.runtime import Runtime
 from duly.store.session import TABLES, Session
 
@@ -35,7 +38,7 @@ def erase_user(call: Call, request: OneUser) -> r.Erasure:
         session.lock(SHARED)
         session.lock(user_id)
         pending = session.runs.find(user_id=user_id, status__in=["running", "in_buffer"])
-        shared = _erase_contributions(call, session, user_id)
+        shared, orphans = _erase_contributions(call, session, user_id)
         memories = session.statements.count(session.statements.one_per_memory(None), user_id=user_id)
         judged = session.feedback.find(judge=user_id, user_id__ne=user_id)
         session.feedback.delete_among("id", [row.id for row in judged], judge=user_id)
@@ -51,6 +54,8 @@ def erase_user(call: Call, request: OneUser) -> r.Erasure:
         save(session, call.trail(SHARED, erased.model_dump_json(), [call.runtime.digest("user", user_id)]))
         session.set_fact(_PENDING, new_id())
     call.runtime.cache.drop(call.project_id, user_id)
+    for lesson, stance in orphans:
+        _propose_again(Call(call.runtime, replace(call.caller, user_id=None), call.action), lesson, stance)
     scrub(call.runtime)
     return erased
 
@@ -69,13 +74,45 @@ def _cancelled(run: RunRecord) -> RunRecord:
     )
 
 
-def _erase_contributions(call: Call, session: Session, user_id: str) -> int:
-    """Erase the shared statements that hold this user's words."""
-    doomed = session.statements.find(contributor=user_id)
+def _erase_contributions(call: Call, session: Session, user_id: str) -> tuple[int, list[tuple[Statement, Stance]]]:
+    """Erase the shared statements that hold this user's words, and disable lessons that only they supported.
+
+    Returns how many were erased, and the other users' support for those.
+    """
+    supported = [stance.id for stance in session.stances.find(user_id=user_id, supports=True)]
+    theirs = session.statements.find(contributor=user_id)
+    others = session.stances.among("id", {*supported, *(s.id for s in theirs)}, supports=True, user_id__ne=user_id)
+    doomed = {}
+    for statement in theirs:
+        # What a reviewer rewrote is the reviewer's. Only its earlier versions hold the user's words.
+        if statement.reworded and statement.id in supported:
+            versions = session.versions.find(statement_id=statement.id)
+            session.save(replace(version, state=version.state | {"content": statement.content}) for version in versions)
+            session.statements.update({"contributor": None}, user_id=SHARED, id=statement.id)
+        else:
+            doomed[statement.id] = statement
     if doomed:
-        erase_statements(call, session, SHARED, doomed)
-        session.retire_caches(SHARED)
-    return len(doomed)
+        erase_statements(call, session, SHARED, list(doomed.values()))
+    plan = Plan(SHARED, "reviewer", "erasure", purges=True)
+    for lesson in session.statements.among("id", set(supported) - {stance.id for stance in others}):
+        if lesson.status in ("active", "proposed") and session.reviews.update({"status": "rejected"}, id=lesson.id):
+            plan.change(lesson, "disabled", status="disabled")
+    if theirs or supported:
+        apply(call, session, plan)
+    return len(doomed), [
+        (doomed[s.id], s) for s in others if s.id in doomed and doomed[s.id].status in ("active", "proposed")
+    ]
+
+
+def _propose_again(call: Call, lesson: Statement, stance: Stance) -> None:
+    """The lesson was in the erased user's words, so another supporter's own go through the gate afresh."""
+
+    def decision(draft: Draft) -> None:
+        text, scope = stance.text or "", Scope.of(lesson)
+        lessons.propose(draft, scope, text, trusted=stance.trusted, applies_to=lesson.applies_to)
+
+    if stance.text:
+        decide(call, stance.user_id, lesson.group, decision, signal="erasure")
 
 
 def erase_statements(
@@ -90,6 +127,7 @@ def erase_statements(
     # A shared memory may have been shown to anyone.
     whose: dict[str, Any] = {"user_id": user_id} if user_id else {}
 
+    causes |= {stance.outcome_id for stance in session.stances.among("id", ids)}
     receipt_ids = {o.receipt_id for o in session.outcomes.among("id", causes)}
     for receipt in session.receipts.scan(**whose):
         shown = any(entry["id"] in ids for entry in receipt.shown)
@@ -102,6 +140,8 @@ def erase_statements(
         if given.text and (linked or given.group == group or quotes(_said(given))):
             session.save([replace(given, text={})])
 
+    session.stances.delete_among("id", ids)
+    session.reviews.delete_among("statement_id", ids, kind__ne="ticket")
     session.versions.delete_among("statement_id", ids)
     session.statements.delete_among("id", ids)
     _blank_occasions(session, user_id, quotes)

@@ -1,8 +1,9 @@
 """Feedback on an answer."""
 
 from dataclasses import replace
+from typing import Any
 
-from duly.core import gate, rank
+from duly.core import gate, rank, tracing
 from duly.core import results as r
 from duly.core.errors import ValidationError, forbidden
 from duly.core.reconcile import Claim
@@ -10,7 +11,8 @@ from duly.core.records import FeedbackRecord, OutcomeRecord, RunRecord, Vectors
 from duly.core.requests.loop import GiveFeedback, ListByReceipt
 from duly.core.routes import Role
 from duly.core.scope import Scope
-from duly.services import learning, present, queue
+from duly.language.agreement import supports
+from duly.services import learning, lessons, present, queue, sharing
 from duly.services.answers import Answer, find_answer
 from duly.services.call import Call
 from duly.services.commit import decide
@@ -24,8 +26,10 @@ _TEXT = {"comment", "correction", "answer", "output", "edited_output", "fields",
 
 
 def give_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
-    if call.caller.role is Role.user and (request.signal == "score" or request.actor != "user"):
-        raise forbidden("A user token cannot score or review.")
+    if call.caller.role is Role.user and (
+        request.signal == "score" or request.actor not in ("user", "agent") or request.trusted
+    ):
+        raise forbidden("A user token cannot score, review or vouch.")
     if request.on_memory:
         return memory_feedback(call, request)
     answer = find_answer(call, request)
@@ -33,8 +37,6 @@ def give_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
     mined = request.comment and not request.correction and request.signal not in ("score", "answer")
     lasting = call.runtime.local.lasting(request.comment or "") if mined else None
     intent = gate.interpret(request, call.config.chips_of(answer.group), lasting)
-    if intent.writes and not answer.user_id:
-        raise ValidationError("This receipt has no user, so feedback that writes a memory needs a user_id.")
     claim = _claim(call, intent.correction, answer) if intent.correction else None
 
     def decision(draft: Draft) -> OutcomeRecord:
@@ -60,15 +62,17 @@ def _decide(
     draft: Draft, request: GiveFeedback, answer: Answer, intent: gate.Intent, claim: Claim | None
 ) -> OutcomeRecord:
     plan = draft.plan
-    if intent.writes:
+    shares = request.share or bool(intent.correction and draft.view.group.combining)
+    if intent.writes or shares or request.about:
         check_feedback_rate(draft)
     if intent.votes or intent.writes:
         _withdraw_vote(draft, answer, request.signal, amends=intent.votes)
-    _write_preferences(draft, answer, intent)
-    if claim:
-        _correct(draft, answer, claim)
-    if not intent.writes and request.actor != "evaluator":
-        _vote(draft, answer, intent.vote)
+    ticket = sharing.ticket(draft, request, answer, intent)
+    handed_on: dict[str, Any] = {"review_id": ticket} if ticket else {}
+    if shares and not ticket:
+        handed_on = {"review_id": None, **sharing.share(draft, request, answer, intent.correction or request.comment)}
+    elif not ticket:
+        _write(draft, request, answer, intent, claim)
 
     def cited_with(action: str) -> list[str]:
         return [edit["id"] for edit in plan.edits if edit["action"] == action and edit["id"] in answer.cited]
@@ -86,15 +90,18 @@ def _decide(
             answer=answer.key if intent.votes else None,
             vote=intent.vote,
             score=request.score,
-            wrote=intent.writes,
+            wrote=intent.writes or shares or bool(request.about),
             cited=answer.cited,
             stale=cited_with("superseded"),
-            not_followed=cited_with("reinforced") if intent.writes else [],
+            not_followed=_repeated(draft, answer, intent) + (cited_with("reinforced") if intent.writes else []),
             chips=request.chips,
             text=request.model_dump(include=_TEXT | {"rating"}, exclude_none=True)
             | ({"output": answer.output} if request.edited_output and answer.output else {}),
         )
     )
+    if handed_on:
+        message = lessons.PASSED_ON if ticket else lessons.SUGGESTED
+        return lessons.in_review(draft, message=message, receipt_id=receipt_id, **handed_on)
     run_id = _queue_refinement(draft, request, answer, claim)
     if intent.question and not (intent.writes and plan.conflicts):
         question = None if plan.conflicts else intent.question
@@ -102,7 +109,27 @@ def _decide(
             "needs_clarification", "Thanks; nothing has changed yet", question=question, receipt_id=receipt_id
         )
     nothing = "You have no vote on this answer now" if request.signal == "clear" else "Thanks, that is noted"
-    return draft.conclude(None if intent.writes else "recorded", nothing, receipt_id=receipt_id, run_id=run_id)
+    changed = intent.writes or any(edit["action"] == "disabled" for edit in plan.edits)
+    return draft.conclude(None if changed else "recorded", nothing, receipt_id=receipt_id, run_id=run_id)
+
+
+def _write(draft: Draft, request: GiveFeedback, answer: Answer, intent: gate.Intent, claim: Claim | None) -> None:
+    if intent.writes and not answer.user_id:
+        raise ValidationError("This receipt has no user, so feedback that writes a memory needs a user_id.")
+    _write_preferences(draft, answer, intent)
+    if claim and not _repeated(draft, answer, intent):
+        _correct(draft, answer, claim)
+    if not intent.writes and request.actor != "evaluator":
+        _vote(draft, answer, intent.vote)
+    if answer.named and intent.vote < 0 and not _repeated(draft, answer, intent):
+        lessons.oppose(draft, answer.active(draft.view, answer.cited))
+
+
+def _repeated(draft: Draft, answer: Answer, intent: gate.Intent) -> list[str]:
+    """The shared memories that were shown, and that the correction only says again."""
+    shared = (statement for statement in answer.active(draft.view, answer.cited) if not statement.user_id)
+    text = intent.correction
+    return [s.id for s in shared if text and supports(text, s.content) and supports(s.content, text)]
 
 
 def _queue_refinement(draft: Draft, request: GiveFeedback, answer: Answer, claim: Claim | None) -> str | None:
@@ -118,6 +145,7 @@ def _queue_refinement(draft: Draft, request: GiveFeedback, answer: Answer, claim
         steps=[{"type": "refine"}],
         items=[],
         outcome_ids=[draft.plan.outcome_id],
+        traceparent=tracing.traceparent(),
     )
     draft.effects.append(lambda session: queue.enqueue(session, run))
     return run.id
@@ -166,7 +194,7 @@ def _correct(draft: Draft, answer: Answer, claim: Claim) -> None:
     topic = local.route(claim.vectors.content, own) if own else learning.default_topic(draft, answer.properties)
     scope = _own_scope(draft, topic, answer)
     resolution = learning.weigh(draft, claim, scope, answer.properties, local.judge, answer.cited)
-    learning.learn(draft, claim, scope, resolution)
+    learning.learn(draft, claim, scope, resolution, provenance=answer.provenance)
 
 
 def _vote(draft: Draft, answer: Answer, vote: int) -> None:

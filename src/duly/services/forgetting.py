@@ -9,7 +9,7 @@ from duly.core.messages import count
 from duly.core.records import Mark, OutcomeRecord, Statement
 from duly.core.requests.memories import Forget, OneMemory
 from duly.core.scope import selects
-from duly.services import erasure, marks, present
+from duly.services import erasure, lessons, marks, present
 from duly.services.call import Call
 from duly.services.commit import decide
 from duly.services.draft import Draft
@@ -18,7 +18,7 @@ from duly.services.reading import find, find_as_engram, lineage
 
 def forget(call: Call, request: Forget) -> r.Outcome:
     user_id, group = call.user(request.user_id), request.group
-    if request.everything and not user_id:
+    if request.everything and not (user_id or request.provenance):
         raise ValidationError("Without memory_ids, forget needs a user_id.")
     if request.hard and request.actor == "agent":
         raise ValidationError("An agent may forget only softly.")
@@ -33,10 +33,13 @@ def forget(call: Call, request: Forget) -> r.Outcome:
             targets = _everything(draft, request)
         else:
             targets = [s for found in find(call, request.memory_ids, request.user_id).values() for s in found]
+        if targets and not request.hard and all(lessons.needs_review(draft, s.topic) for s in targets):
+            reviews = [lessons.ask_to_retire(draft, statement) for statement in targets]
+            return lessons.in_review(draft, reviews[0], lessons.PASSED_ON)
         for statement in targets:
             draft.may_change(statement)
         if request.hard:
-            return _erase(draft, targets, whole=request.everything and not request.properties)
+            return _erase(draft, targets, whole=request.everything and not (request.properties or request.provenance))
         for statement in targets:
             if request.everything:
                 draft.plan.change(statement, "deleted", status="deleted")
@@ -63,15 +66,16 @@ def _everything(draft: Draft, request: Forget) -> list[Statement]:
     if unknown := keys - {key for topic in view.group.topics.values() for key in topic.properties}:
         raise ValidationError(f'No topic of this group is scoped by the property "{min(unknown)}".')
     topics = {name: t for name, t in view.group.topics.items() if keys <= set(t.properties)}
-    selection = {name: request.properties for name, topic in topics.items() if topic.open or view.call.admin}
+    selection = {name: request.properties for name, topic in topics.items() if not topic.protected or view.call.admin}
     with view.call.peek() as session:
         found = session.statements.find(user_id=view.user_id, group=view.name)
-    if not keys:
+    if not (keys or request.provenance):
         draft.plan.records.append(Mark(user_id=view.user_id, id=marks.clean_slate(view.call, view.name)))
     return [
         statement
         for statement in found
         if selects(selection, statement)
+        and request.provenance.items() <= statement.provenance.items()
         and (request.hard or statement.status == "active")
         and not (statement.pinned and request.actor == "agent")
     ]

@@ -10,7 +10,7 @@ from duly.core.messages import describe
 from duly.core.records import Edit, OutcomeRecord, Statement, VersionRecord
 from duly.core.requests.base import ById
 from duly.core.requests.loop import Confirm, ListByReceipt
-from duly.services import present
+from duly.services import lessons, present
 from duly.services.call import Call
 from duly.services.commit import decide
 from duly.services.draft import Draft
@@ -38,6 +38,7 @@ def withdraw_nudges(draft: Draft, outcome: OutcomeRecord) -> OutcomeRecord:
     for nudge in outcome.nudges:
         if nudge["id"] in statements:
             draft.plan.withdraw(statements[nudge["id"]], nudge)
+    lessons.withdraw(draft, outcome)
     return replace(outcome, nudges=[])
 
 
@@ -125,7 +126,14 @@ def undo(call: Call, request: ById) -> r.Outcome:
             feedback = session.feedback.first(user_id=outcome.user_id, id=outcome.id)
         if feedback:
             draft.plan.records.append(replace(feedback, current=False))
-        draft.check_slots(_revert(draft, outcome.edits))
+            draft.effects.append(
+                lambda session: session.reviews.delete(user_id=outcome.user_id, feedback_id=outcome.id)
+            )
+        reverted = _revert(draft, outcome.edits)
+        draft.check_slots(reverted)
+        for lesson in reverted:
+            if lesson.status == "proposed" and (review := lessons.review_of(draft, lesson)):
+                draft.plan.records.append(replace(review, status="open"))
         for old, successor in outcome.successors.items():
             for statement in draft.load([successor]).values():
                 draft.plan.annotate(statement, contests=[key for key in statement.contests if key != old])

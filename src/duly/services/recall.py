@@ -6,12 +6,12 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
-from duly.core import paths, rank
+from duly.core import paths, rank, tracing
 from duly.core import results as r
 from duly.core.chat import message_text
 from duly.core.context import Line, fit
 from duly.core.errors import NotFoundError, ValidationError
-from duly.core.records import ReceiptRecord, Shown, Statement, now
+from duly.core.records import ReceiptRecord, Shown, Statement, new_id, now
 from duly.core.requests.base import ById
 from duly.core.requests.loop import Attach, ListReceipts, Recall
 from duly.core.scope import selects
@@ -38,16 +38,21 @@ def recall(call: Call, request: Recall) -> r.Receipt:
             update={"group": earlier.group, "properties": earlier.properties | request.properties}
         )
     view = View(call, user_id, request.group)
-    lines, cut = fit(choose(view, request, earlier.shown if earlier else []), request.max_tokens)
+    receipt_id = earlier.id if earlier else new_id()
+    chosen = choose(view, request, earlier.shown if earlier else [])
+    held_out = [line.statement.id for line in chosen if _is_held_out(view, line.statement, user_id or receipt_id)]
+    lines, cut = fit([line for line in chosen if line.statement.id not in held_out], request.max_tokens)
     record = ReceiptRecord(
+        id=receipt_id,
+        held_out=held_out,
         user_id=user_id,
         group=view.name,
         query=request.query,
         properties=request.properties,
-        shown=[_shown(line) for line in lines],
+        shown=[_shown(view, line) for line in lines],
         omitted=list(dict.fromkeys(line.statement.memory_id for line in cut)),
         asked=request.ask and _should_ask(view, [*lines, *cut]),
-        trace_id=request.trace_id,
+        trace_id=request.trace_id or tracing.trace_id(),
         latency_ms=1000 * (time.perf_counter() - started),
     )
     if earlier:
@@ -123,11 +128,19 @@ def _pair_conflicts(lines: list[Line], contesting: Sequence[Statement]) -> list[
     return lines
 
 
-def _shown(line: Line) -> Shown:
+def _is_held_out(view: View, statement: Statement, unit: str) -> bool:
+    """Chance decides, once for each user and lesson."""
+    share = view.group.topics[statement.topic].holdout
+    return bool(share) and int(view.call.mark("holdout", statement.id, unit)[:8], 16) < share * 16**8
+
+
+def _shown(view: View, line: Line) -> Shown:
     score = None if line.score is None else round(line.score, 4)
     shown = Shown(id=line.statement.id, version=line.statement.version, why=line.why, score=score)
     if line.contested:
         shown["contested"] = line.contested
+    if view.group.topics[line.statement.topic].holdout:
+        shown["trial"] = True
     return shown
 
 
@@ -155,6 +168,7 @@ def _extend(call: Call, earlier: ReceiptRecord, later: ReceiptRecord) -> Receipt
             earlier,
             shown=list({shown["id"]: shown for shown in (*earlier.shown, *later.shown)}.values()),
             omitted=later.omitted,
+            held_out=sorted({*earlier.held_out, *later.held_out}),
             asked=earlier.asked or later.asked,
             trace_id=earlier.trace_id or later.trace_id,
         )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from duly.core import results as r
+from duly.core import tracing
 from duly.core.chat import message_text, speakers, tool_call_text
 from duly.core.config import Group
 from duly.core.errors import ConflictError, ValidationError, forbidden
@@ -28,7 +29,7 @@ def add(call: Call, request: Add) -> r.Run:
     keys = {key for topic in group.topics.values() for key in topic.properties}
     properties = {key: value for key, value in request.properties.items() if key in keys}
     scope = [user_id, name, *(f"{key}={value}" for key, value in sorted(properties.items()))]
-    trace_id = request.trace_id or request.properties.get("trace_id")
+    trace_id = request.trace_id or request.properties.get("trace_id") or tracing.trace_id()
     if any(step.type == "buffer" and step.by_trace for step in group.pipeline):
         scope.append(trace_id or "")
     items = [
@@ -49,6 +50,7 @@ def add(call: Call, request: Add) -> r.Run:
         steps=[step.model_dump(exclude_defaults=True) for step in group.pipeline],
         items=dump(items),
         trace_id=trace_id,
+        traceparent=tracing.traceparent(),
     )
     with call.write() as session:
         session.lock(user_id)
@@ -68,7 +70,7 @@ def _check_scope(name: str, group: Group, user_id: str, request: Add) -> None:
     require_properties(name, [key for target in targets for key in group.topic(target).properties], request.properties)
     for target in dict.fromkeys(targets):
         write_scope(name, group, target, user_id, request.properties)
-        if not group.topics[target].open:
+        if group.topics[target].protected:
             raise forbidden(f'No pipeline may write to the topic "{target}".')
 
 

@@ -11,7 +11,7 @@ from duly.core.requests.base import ById
 from duly.core.requests.loop import GiveFeedback
 from duly.core.requests.memories import OneMemory, Remember, UpdateMemory
 from duly.core.scope import Scope
-from duly.services import learning, present
+from duly.services import learning, lessons, present
 from duly.services.call import Call
 from duly.services.commit import decide
 from duly.services.draft import Draft
@@ -25,6 +25,12 @@ def remember(call: Call, request: Remember) -> r.Outcome:
 
     def decision(draft: Draft) -> OutcomeRecord:
         topic = request.topic or learning.default_topic(draft, request.properties)
+        if lessons.needs_review(draft, topic):
+            described = request.model_dump(include={"applies_to", "name", "provenance"})
+            lesson = lessons.propose(
+                draft, lessons.lesson_scope(draft, topic, request.properties), request.content, **described
+            )
+            return lessons.in_review(draft, lesson.id, lessons.SUGGESTED)
         scope = learning.scope_for(draft, topic, request.properties)
         if same := draft.with_text(scope, request.content):
             learning.reinforce(draft, same)
@@ -35,7 +41,9 @@ def remember(call: Call, request: Remember) -> r.Outcome:
                 draft.change(same, "updated", pinned=pinned or same.pinned, applies_to=paths)
         else:
             values = request.model_dump(include={"applies_to", "name", "provenance"})
-            values["contributor"] = None if scope.user_id else user_id or None
+            values["contributor"] = (
+                user_id or None if not scope.user_id and draft.view.group.topics[topic].open else None
+            )
             _warn_of_pins(draft, draft.create(scope, request.content, vectors, pinned=pinned, **values), vectors)
         return draft.conclude()
 
@@ -89,11 +97,14 @@ def update(call: Call, request: UpdateMemory) -> r.Memory:
         if request.content:
             values["content"] = learning.as_line_of(_only(targets), request.content)
         for statement in targets:
-            _require_active(statement, racing=True)
+            if not (statement.status == "proposed" and lessons.is_gated(draft, statement)):
+                _require_active(statement, racing=True)
             draft.may_change(statement)
+            if request.content and lessons.is_gated(draft, statement):
+                values["reworded"] = request.content != statement.content or statement.reworded
             if request.pinned and request.actor == "agent":
                 raise ValidationError("An agent cannot pin a memory.")
-            if statement.state | values != statement.state:
+            if any(getattr(statement, name) != value for name, value in values.items()):
                 draft.change(statement, "updated", **values, said_at=draft.plan.time)
         draft.audit(request.id)
 
@@ -131,10 +142,11 @@ def memory_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
         check_feedback_rate(draft)
         targets = _targets(call, pointer, request.group, request.part_id)
         _require_active(targets[0], racing=request.signal == "correct")
-        if request.signal == "irrelevant" and judge and not first.user_id:
-            # A shared memory may be of use to others, so it sinks for this user only.
-            for statement in targets:
-                draft.plan.nudge(statement, "demoted", doubts=rank.ASK_AT)
+        in_charge = call.admin and (request.actor == "reviewer" or (request.actor == "user" and not judge))
+        shared = not draft.view.group.topic(first.topic).open and not in_charge
+        review_id = None
+        if shared or (request.signal == "irrelevant" and judge and not first.user_id):
+            review_id = _on_shared(draft, request, targets[0])
         else:
             for statement in targets:
                 draft.may_change(statement)
@@ -149,10 +161,15 @@ def memory_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
                 actor=request.actor,
                 group=first.group,
                 wrote=True,
+                receipt_id=receipt_id,
+                stale=[statement.id for statement in targets],
                 cited=[statement.id for statement in targets],
                 text=text,
             )
         )
+        if review_id:
+            message = lessons.SUGGESTED if lessons.is_gated(draft, first) else lessons.PASSED_ON
+            return lessons.in_review(draft, review_id, message, receipt_id=receipt_id)
         return draft.conclude(receipt_id=receipt_id)
 
     owner = first.user_id or judge
@@ -160,6 +177,22 @@ def memory_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
         call.owned(ReceiptRecord, "receipt", request.receipt_id, owner or None).id if request.receipt_id else None
     )
     return present.outcome(call, decide(call, owner, first.group, decision, actor=request.actor, signal=request.signal))
+
+
+def _on_shared(draft: Draft, request: GiveFeedback, target: Statement) -> str | None:
+    """A user cannot change what all users see. Returns the id of the review that this opens, if it opens one."""
+    if draft.view.group.topic(target.topic).protected:
+        return lessons.open_ticket(draft, "policy", target, target.id)
+    review_id = None
+    if request.signal == "irrelevant" and draft.plan.user_id:
+        draft.plan.nudge(target, "demoted", doubts=rank.ASK_AT)  # It sinks for this user only.
+    elif request.replacement:
+        kept = {name: getattr(target, name) for name in ("applies_to", "name", "provenance")}
+        review_id = lessons.propose(draft, Scope.of(target), request.replacement, replaces=target, **kept).id
+    else:
+        review_id = lessons.ask_to_retire(draft, target)
+    lessons.oppose(draft, [target])
+    return review_id
 
 
 def _correct(draft: Draft, request: GiveFeedback, targets: Sequence[Statement]) -> None:

@@ -132,6 +132,14 @@ class Rows(Generic[R]):
         last = rows[limit - 1]
         return rows[:limit], base64.urlsafe_b64encode(f"{last.created_at.isoformat()} {last.id}".encode()).decode()
 
+    def column(self, name: str, limit: int, **where: Any) -> list[Any]:
+        """One column of the newest rows."""
+        shape, values = self._bind(where)
+        statement = sa.select(self.table.c[name]).where(*_conditions(self.table, shape))
+        return list(
+            self.connection.execute(statement.order_by(self.table.c.created_at.desc()).limit(limit), values).scalars()
+        )
+
     def count(self, *extra: Condition, **where: Any) -> int:
         shape, values = self._bind(where)
         statement = sa.select(sa.func.count()).where(*_conditions(self.table, shape), *extra)

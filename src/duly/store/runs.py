@@ -1,12 +1,13 @@
-"""Queries on the queue, across all projects."""
+"""Queries on the queues of runs and of webhooks, across all projects."""
 
 from datetime import datetime
 
 import sqlalchemy as sa
 
-from duly.core.records import RunRecord
+from duly.core.records import ReviewRecord, RunRecord
 from duly.store.rows import field_names
 from duly.store.session import Session
+from duly.store.tables import reviews
 from duly.store.tables import runs as T
 
 _DUE = T.c.due_at.is_not(None) & (T.c.due_at <= sa.bindparam("now", type_=T.c.due_at.type))
@@ -35,3 +36,11 @@ def backlog(session: Session, status: str) -> tuple[int, datetime | None]:
     query = sa.select(sa.func.count(), sa.func.min(T.c.created_at)).where(T.c.status == status)
     count, oldest = session.connection.execute(query).one()
     return count, oldest
+
+
+def next_notice(session: Session, now: datetime) -> tuple[str, ReviewRecord] | None:
+    """A review whose webhook is due, with its project."""
+    columns = (*(reviews.c[name] for name in field_names(ReviewRecord)), reviews.c.project_id)
+    due = sa.select(*columns).where(reviews.c.notify_at.is_not(None), reviews.c.notify_at <= now)
+    row = session.connection.execute(due.order_by(reviews.c.notify_at).limit(1)).first()
+    return (row[-1], session.reviews.build(row)) if row else None

@@ -51,6 +51,9 @@ class Session:
     outcomes = _Table(t.outcomes, r.OutcomeRecord)
     feedback = _Table(t.feedback, r.FeedbackRecord)
     runs = _Table(t.runs, r.RunRecord)
+    stances = _Table(t.stances, r.Stance)
+    reviews = _Table(t.reviews, r.ReviewRecord)
+    items = _Table(t.items, r.ItemRecord)
     audit = _Table(t.audit, r.AuditRecord)
     idempotency = _Table(t.idempotency, r.IdempotencyRecord)
     marks = _Table(t.marks, r.Mark)
@@ -69,9 +72,9 @@ class Session:
 
     def save(self, records: Iterable[r.Row]) -> None:
         """Insert or replace records of any kinds."""
-        by_kind: dict[type[r.Row], dict[str, r.Row]] = defaultdict(dict)
+        by_kind: dict[type[r.Row], dict[tuple[str, str], r.Row]] = defaultdict(dict)
         for record in records:
-            by_kind[type(record)][record.id] = record
+            by_kind[type(record)][record.user_id, record.id] = record
         for kind, rows in by_kind.items():
             self.rows(kind).add(*rows.values(), on_conflict="replace")
 

@@ -167,6 +167,33 @@ _index(runs, "status", "created_at")
 _index(runs, "project_id", "user_id", "group", "status", "created_at")
 _index(runs, "project_id", "merged_into", where="merged_into")
 
+stances = _rows(
+    "stances", *_required(Boolean, "supports", "trusted"), *_required(Text, "outcome_id"), *_optional(Text, "text")
+)
+_index(stances, "project_id", "id")
+
+reviews = _rows(
+    "reviews",
+    *_required(Text, "group", "kind", "status"),
+    *_optional(Text, "statement_id", "replaces", "about", "feedback_id"),
+    *_required(JSON, "evaluation"),
+    *_required(Integer, "notices"),
+    *_optional(Time, "notify_at"),
+)
+_index(reviews, "project_id", "id")
+_index(reviews, "project_id", "status", "created_at")
+_index(reviews, "notify_at", where="notify_at")
+
+items = _rows(
+    "items",
+    *_required(Text, "path", "key", "embedder", "embedding"),
+    *_optional(Text, "text"),
+    *_required(JSON, "namespace", "value"),
+    *_required(Time, "updated_at"),
+)
+_index(items, "project_id", "id")
+_index(items, "project_id", "path")
+
 audit = _rows(
     "audit",
     *_required(Text, "action", "credential", "actor"),

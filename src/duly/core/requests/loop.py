@@ -8,9 +8,11 @@ from duly.core.inputs import over_limit
 from duly.core.records import Actor
 from duly.core.requests.base import (
     ById,
+    Globs,
     Id,
     Ids,
     Label,
+    Labels,
     Paged,
     Scoped,
     Text,
@@ -95,6 +97,14 @@ class GiveFeedback(Scoped):
     edited_output: Text | None = None
     fields: dict[Label, str | int | float | bool | None] | None = Field(None, min_length=1, max_length=100)
 
+    about: Literal["policy", "product"] | None = None
+    share: bool = False
+    trusted: bool = False
+    topic: Label | None = None
+    name: Label | None = None
+    applies_to: Globs = []
+    provenance: Labels = {}
+
     memory_id: Id | None = None
     part_id: Id | None = None
     replacement: Text | None = None
@@ -118,6 +128,8 @@ class GiveFeedback(Scoped):
         stray = [name for name in ("chips", "comment", "correction", "answer") if getattr(self, name)]
         if stray and (self.on_memory or self.signal == "clear"):
             raise ValueError(f"The signal {self.signal} does not take {stray[0]}")
+        if not self.share and (self.topic or self.name or self.applies_to):
+            raise ValueError("topic, name and applies_to describe a lesson, so they need share")
         said = self.answer or self.correction or (self.comment or "").strip()
         if self.signal in ("answer", "comment") and not (said or self.chips):
             raise ValueError(f"The signal {self.signal} needs text in {self.signal} or correction")

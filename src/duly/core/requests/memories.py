@@ -107,6 +107,7 @@ class UpdateMemory(OneMemory):
 
 class Forget(Scoped):
     memory_ids: list[Id] = Field(default_factory=list, description="Omit it to cover all of `user_id`.")
+    provenance: Labels = Field({}, description="Without ids: only the memories that have these entries.")
     hard: bool = False
     actor: Actor = "user"
 

@@ -25,13 +25,14 @@ def column_name(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", re.sub(r"(?<=[a-z])(?=I[dD]$|At$)", "_", name.strip())).lower()
 
 
-def read_rows(path: Path) -> Iterator[Line]:
+def read_rows(path: Path, columns: tuple[str, ...] = CONTENT) -> Iterator[Line]:
+    """A table's header is known by naming one of `columns`."""
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             head = file.read(4096)
             file.seek(0)
             if path.suffix.lower() in (".csv", ".tsv") or not head.lstrip().startswith(("{", "[")):
-                yield from _table(file)
+                yield from _table(file, columns)
             elif wrapped := _WRAPPED.match(head):
                 yield from _document(file, "item" if "{" not in wrapped[0] else f"{wrapped[1] or 'results'}.item")
             else:
@@ -74,7 +75,7 @@ def _document(file: TextIO, prefix: str) -> Iterator[Line]:
         yield f"item {number + 1}", ValidationError("The JSON is broken here, so the rest cannot be read.")
 
 
-def _table(file: TextIO) -> Iterator[Line]:
+def _table(file: TextIO, columns: tuple[str, ...]) -> Iterator[Line]:
     """The header is the first row that names a content column, and it shows the separator."""
     csv.field_size_limit(2**24)
     for above, line in enumerate(islice(file, _HEADER_WITHIN)):
@@ -82,10 +83,10 @@ def _table(file: TextIO) -> Iterator[Line]:
             header = [
                 column_name(cell) for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             ]
-            if set(header) & set(CONTENT):
+            if set(header) & set(columns):
                 yield from _records(file, header, separator, above + 1)
                 return
-    raise ValidationError('No header row names a column "content", "memory" or "text".')
+    raise ValidationError(f"No header row names the column {' or '.join(columns)}.")
 
 
 def _records(file: TextIO, header: list[str], separator: str, done: int) -> Iterator[Line]:

@@ -150,6 +150,30 @@ def upgrade() -> None:
     _index("duly_runs", "user_created_at", "project_id user_id created_at")
     _index("duly_runs", "user_group_status_created_at", "project_id user_id group status created_at")
     _table(
+        "duly_stances", "project_id user_id id", boolean="supports trusted", time="created_at", text="outcome_id text?"
+    )
+    _index("duly_stances", "id", "project_id id")
+    _table(
+        "duly_reviews",
+        "project_id user_id id",
+        integer="notices",
+        time="created_at notify_at?",
+        text="group kind status statement_id? replaces? about? feedback_id?",
+        json="evaluation",
+    )
+    _index("duly_reviews", "id", "project_id id")
+    _index("duly_reviews", "notify_at", "notify_at", where="notify_at")
+    _index("duly_reviews", "status_created_at", "project_id status created_at")
+    _table(
+        "duly_items",
+        "project_id user_id id",
+        time="created_at updated_at",
+        text="path key embedder embedding text?",
+        json="namespace value",
+    )
+    _index("duly_items", "id", "project_id id")
+    _index("duly_items", "path", "project_id path")
+    _table(
         "duly_audit", "project_id user_id id", time="created_at", text="action credential actor outcome_id?", json="ids"
     )
     _index("duly_audit", "created_at_id", "project_id created_at id")

@@ -1,0 +1,158 @@
+"""`duly reviews` and `duly eval`."""
+
+import pkgutil
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option, Typer
+
+from duly.cli import options as o
+from duly.cli import render
+from duly.core.errors import ValidationError
+from duly.core.findings import Case, Review
+from duly.core.inputs import parse
+
+app = Typer()
+reviews = Typer(help="Approve and reject lessons, and close tickets.", no_args_is_help=True)
+app.add_typer(reviews, name="reviews")
+ReviewId = Annotated[str, Argument(help="The review's id.")]
+Side = Annotated[
+    list[str] | None, Option(metavar="KEY=VALUE", help="An argument of recall: limit, max_tokens, topics.")
+]
+
+
+def _gist(review: Review) -> str:
+    if review.kind != "ticket":
+        return review.memory.content if review.memory else ""
+    said = review.feedback.text if review.feedback else {}
+    return f"About the {review.about}: " + next(
+        (said[key] for key in ("correction", "comment", "replacement") if key in said), ""
+    )
+
+
+@reviews.command("list")
+def list_reviews(
+    status: Annotated[str, Option(help="open, approved or rejected.")] = "open",
+    cursor: Annotated[str | None, Option(help="Where the last page ended.")] = None,
+    store: o.Store = None,
+    project: o.Project = None,
+    api_key: o.ApiKey = None,
+    json: o.Json = False,
+) -> None:
+    """List reviews, newest first."""
+    with o.client(store, project, api_key) as duly:
+        found = duly.reviews.list(status=status, limit=100, cursor=cursor)
+    if json:
+        return render.as_json(found)
+    render.table(("Kind", "Text", "Supporters", "Id"), ((x.kind, _gist(x), x.supporters, x.id) for x in found), "None.")
+    if found.next_cursor:
+        render.say(f"More with --cursor {found.next_cursor}")
+
+
+@reviews.command()
+def approve(
+    review_id: ReviewId,
+    content: Annotated[str | None, Option(help="Other words for the lesson.")] = None,
+    store: o.Store = None,
+    project: o.Project = None,
+    api_key: o.ApiKey = None,
+    json: o.Json = False,
+) -> None:
+    """Promote or retire a lesson, or close a ticket."""
+    with o.client(store, project, api_key) as duly:
+        render.outcome(duly.reviews.approve(review_id, content), json)
+
+
+@reviews.command()
+def reject(
+    review_id: ReviewId,
+    store: o.Store = None,
+    project: o.Project = None,
+    api_key: o.ApiKey = None,
+    json: o.Json = False,
+) -> None:
+    """Turn a review down."""
+    with o.client(store, project, api_key) as duly:
+        render.outcome(duly.reviews.reject(review_id), json)
+
+
+@reviews.command()
+def webhook(
+    url: Annotated[str, Argument(help='Where to announce new reviews, or "off".')],
+    store: o.Store = None,
+    project: o.Project = None,
+    api_key: o.ApiKey = None,
+) -> None:
+    """Set the webhook, and print its signing secret."""
+    with o.client(store, project, api_key) as duly:
+        if url == "off":
+            duly.reviews.remove_webhook()
+        else:
+            render.say(duly.reviews.set_webhook(url).secret)
+
+
+def _cases(path: Path) -> list[Case]:
+    from duly.services.transfer.readers import read_rows
+
+    cases = []
+    for place, row in read_rows(path, ("query",)):
+        try:
+            if isinstance(row, ValidationError):
+                raise row
+            lists = {key: [row[key]] for key in ("must", "must_not", "paths") if isinstance(row.get(key), str)}
+            cases.append(parse(Case, row | lists))
+        except ValidationError as error:
+            raise ValidationError(f"{path.name}, {place}: {error.detail}") from None
+    return cases
+
+
+def _callable(name: str | None) -> Any:
+    if name is None:
+        return None
+    sys.path.insert(0, "")
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise ValidationError(f"{name} cannot be loaded ({error}); give it as module:function.") from None
+
+
+def _side(values: list[str] | None) -> dict[str, Any]:
+    return {key: value.split(",") if key == "topics" else value for key, value in (o.pairs(values) or {}).items()}
+
+
+@app.command("eval")
+def evaluate(
+    path: Annotated[Path | None, Argument(help="Cases, as JSON Lines or CSV. Without it, from feedback.")] = None,
+    review: Annotated[str | None, Option(help="Compare without and with this review's lesson, and tell it.")] = None,
+    baseline: Side = None,
+    candidate: Side = None,
+    agent: Annotated[str | None, Option(help="module:function, called as (query, context).")] = None,
+    scorer: Annotated[str | None, Option(help="module:function, called as (case, answer).")] = None,
+    store: o.Store = None,
+    project: o.Project = None,
+    api_key: o.ApiKey = None,
+    json: o.Json = False,
+) -> None:
+    """Replay cases without changing any memory. Exits with 1 if one regresses."""
+    with o.client(store, project, api_key) as duly:
+        result = duly.evaluation.run(
+            _cases(path) if path else None,
+            review_id=review,
+            baseline=_side(baseline),
+            candidate=_side(candidate),
+            agent=_callable(agent),
+            scorer=_callable(scorer),
+        )
+    if json:
+        render.as_json(result)
+    else:
+        changed = [("improved", each) for each in result.improved] + [("regressed", each) for each in result.regressed]
+        rows = ((word, x.case.query, _arrow(x.recall), _arrow(x.answers)) for word, x in changed)
+        render.table(("Result", "Query", "Recall", "Answer"), rows)
+        render.say(f"Cases: {result.cases}; improved: {len(result.improved)}; regressed: {len(result.regressed)}.")
+    raise Exit(0 if result.passed else 1)
+
+
+def _arrow(pair: tuple[float, float] | None) -> str:
+    return f"{pair[0]:.2f} → {pair[1]:.2f}" if pair else ""

@@ -1,0 +1,92 @@
+"""`duly.reviews` and `duly.evaluation`."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from duly.client.transport import Namespace
+from duly.core import findings as f
+from duly.core import results as r
+from duly.core import routes
+from duly.core.errors import ValidationError
+from duly.core.inputs import parse
+
+
+class Reviews(Namespace):
+    def get(self, review_id: str) -> f.Review:
+        return self._send(routes.GET_REVIEW, {"id": review_id})
+
+    def list(self, *, status: str = "open", limit: int = 20, cursor: str | None = None) -> f.ReviewList:
+        return self._send(routes.LIST_REVIEWS, locals())
+
+    def approve(self, review_id: str, content: str | None = None, *, idempotency_key: str | None = None) -> r.Outcome:
+        """Promote a lesson, in other words if `content` is given; retire one; or close a ticket."""
+        return self._send(routes.APPROVE, locals(), id=review_id, review_id=None)
+
+    def reject(self, review_id: str, *, idempotency_key: str | None = None) -> r.Outcome:
+        return self._send(routes.REJECT, locals(), id=review_id, review_id=None)
+
+    def set_webhook(self, url: str) -> f.Webhook:
+        """Have new reviews announced at this URL. The signing secret is shown this once."""
+        return self._send(routes.SET_WEBHOOK, locals())
+
+    def remove_webhook(self) -> None:
+        self._send(routes.REMOVE_WEBHOOK, {})
+
+
+def _met(case: f.Case, receipt: r.Receipt) -> float:
+    def recalled(wanted: str) -> bool:
+        return any(wanted == memory.id or wanted.casefold() in memory.content.casefold() for memory in receipt.memories)
+
+    checks = [*map(recalled, case.must), *(not recalled(unwanted) for unwanted in case.must_not)]
+    return sum(checks) / len(checks) if checks else 1.0
+
+
+class Evaluations(Namespace):
+    def metrics(self, *, days: int = 30, group: str | None = None) -> f.Metrics:
+        """How answers have fared, day by day, and each lesson's effect."""
+        return self._send(routes.METRICS, locals())
+
+    def cases(self, *, group: str | None = None, limit: int = 200) -> f.CaseList:
+        """Cases drawn from the latest feedback."""
+        return self._send(routes.LIST_CASES, locals())
+
+    def run(
+        self,
+        cases: Iterable[f.Case | Mapping[str, Any]] | None = None,
+        *,
+        review_id: str | None = None,
+        baseline: Mapping[str, Any] | None = None,
+        candidate: Mapping[str, Any] | None = None,
+        agent: Callable[[str, str], str] | None = None,
+        scorer: Callable[[f.Case, str], float] | None = None,
+    ) -> f.Evaluation:
+        """Replay cases, by default those from feedback, and change nothing but the review's record.
+
+        `baseline` and `candidate` are arguments of `recall`, and the candidate also has the review's lesson. With
+        neither, a case counts as regressed if it fails. `agent(query, context)` answers; `scorer(case, answer)`
+        marks the answer, higher being better.
+        """
+        if bool(agent) != bool(scorer):
+            raise ValidationError("Give both an agent and a scorer, or neither.")
+        checked = [parse(f.Case, case) for case in (self.cases() if cases is None else cases)]
+        if not checked:
+            raise ValidationError("There are no cases: give some, or collect feedback first.")
+        lesson = self._send(routes.GET_REVIEW, {"id": review_id}).memory if review_id else None
+        sides = ({**(baseline or {})}, {**(candidate or {}), "review_id": review_id})
+        improved, regressed = [], []
+        for case in checked:
+            asked = case.model_dump(exclude={"must", "must_not", "expected"})
+            old, new = (self._send(routes.REPLAY, asked, **side) for side in sides)
+            recall = (_met(case, old) if review_id or baseline or candidate else 1.0, _met(case, new))
+            answers = None
+            if agent and scorer and old.context != new.context:
+                answers = (scorer(case, agent(case.query, old.context)), scorer(case, agent(case.query, new.context)))
+            pairs = [pair for pair in (recall, answers) if pair]
+            if any(after < before for before, after in pairs):
+                regressed.append(f.Comparison(case=case, recall=recall, answers=answers))
+            elif any(after > before for before, after in pairs):
+                improved.append(f.Comparison(case=case, recall=recall, answers=answers))
+        if review_id:
+            counts = {"cases": len(checked), "improved": len(improved), "regressed": len(regressed)}
+            self._send(routes.ATTACH_EVALUATION, counts, id=review_id, version=lesson.version if lesson else 0)
+        return f.Evaluation(cases=len(checked), improved=improved, regressed=regressed, passed=not regressed)

@@ -1,0 +1,37 @@
+"""Whether one proposal supports another. Embeddings put opposites side by side, so this goes by the words."""
+
+from duly.language.wording import LIGHT_STEMS, NEGATORS, gist, is_content, read
+from duly.language.words import stem, vocabulary
+
+_NEGATING = NEGATORS | vocabulary("avoid stop")
+_AGAINST = _NEGATING | vocabulary("skip omit exclude excluding ignore disable drop remove forbid refuse")
+_RELATIONS = vocabulary("before after above below over under more less fewer only first last up down off unless")
+_GENERIC = LIGHT_STEMS | frozenset(
+    map(stem, vocabulary("show quote state mention display list say add ensure sure must remember every time"))
+)
+
+
+def _order(text: str) -> list[str]:
+    return list(dict.fromkeys(stem(word) for word in read(text).words if is_content(word)))
+
+
+def supports(proposal: str, lesson: str) -> bool:
+    """The lesson may say one word more than its supporter did, so that no rider collects others' support."""
+    if gist(proposal) == gist(lesson):
+        return True
+    new, old = read(proposal), read(lesson)
+    against = [sum(word in _AGAINST for word in reading.words) for reading in (new, old)]
+    relations = [_RELATIONS.intersection(reading.words) for reading in (new, old)]
+    if against[0] != against[1] or relations[0] != relations[1] or new.values != old.values:
+        return False
+    ignored = _GENERIC | {stem(word) for word in _NEGATING}
+    said, held = new.terms - ignored, old.terms - ignored
+    shared, extra, unsaid = said & held, said - held, held - said
+    if len(shared) < 2 or (extra and unsaid) or len(extra) >= min(3, len(shared)) or len(unsaid) > (len(shared) > 2):
+        return False
+    # "X instead of Y" and "Y instead of X" share every word.
+    orders = [[term for term in _order(text) if term in shared] for text in (proposal, lesson)]
+    contrasted = bool(new.denied or old.denied or new.former or old.former)
+    return orders[0] == orders[1] or (
+        contrasted and not against[0] and new.denied & shared == old.denied & shared != set()
+    )

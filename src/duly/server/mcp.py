@@ -1,0 +1,53 @@
+"""MCP over streamable HTTP, at /mcp. The user comes from a user token."""
+
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
+from typing import Any
+
+from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.types import Receive, Scope, Send
+
+from duly.core.errors import DulyError, forbidden
+from duly.core.routes import Route
+from duly.integrations._mcp import build
+from duly.server.api import bearer, problem
+from duly.services.call import Caller
+from duly.services.dispatch import perform
+from duly.services.keys import authenticate
+from duly.services.runtime import Runtime
+from duly.services.throttle import RequestLimiter
+
+
+class McpEndpoint:
+    def __init__(self, runtime: Runtime, limiter: RequestLimiter) -> None:
+        self._runtime, self._limiter = runtime, limiter
+        self._server = build(self._send)
+        # Stateless, so that any server can take any request. The token already shuts out other sites' pages.
+        self._app = self._server.streamable_http_app(
+            json_response=True,
+            stateless_http=True,
+            transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
+        )
+
+    def lifespan(self, _: object) -> AbstractAsyncContextManager[None]:
+        return self._server.session_manager.run()
+
+    def _caller(self, headers: Mapping[str, str]) -> Caller:
+        caller = authenticate(self._runtime, bearer(headers))
+        if caller.user_id is None:
+            raise forbidden("MCP needs a user token, from POST /v1/tokens, since a key names no user.")
+        return caller
+
+    def _send(self, headers: Mapping[str, str], route: Route[Any], data: dict[str, Any]) -> Any:
+        """The token may recall and remember here, but still sees no policy and changes nothing shared."""
+        return perform(self._runtime, self._caller(headers), route, data)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            self._limiter.admit(await run_in_threadpool(self._caller, Request(scope).headers))
+        except DulyError as error:
+            await problem(error)(scope, receive, send)
+        else:
+            await self._app(scope, receive, send)

@@ -1,0 +1,65 @@
+"""Feedback that goes to people instead of into the user's own memory: tickets and shared lessons."""
+
+from duly.core import tracing
+from duly.core.chat import tool_call_text
+from duly.core.config import Transform
+from duly.core.errors import ValidationError
+from duly.core.gate import Intent
+from duly.core.items import Item, dump
+from duly.core.records import RunRecord
+from duly.core.requests.loop import GiveFeedback
+from duly.services import lessons, queue
+from duly.services.answers import Answer
+from duly.services.draft import Draft
+
+_MAX_STEPS, _STEP_CHARS = 10, 500
+
+
+def ticket(draft: Draft, request: GiveFeedback, answer: Answer, intent: Intent) -> str | None:
+    """Opens one, and returns its id, if the feedback is about the product or against a policy."""
+    named = answer.active(draft.view, answer.cited) if answer.named else []
+    policy = next((statement for statement in named if draft.view.group.topic(statement.topic).protected), None)
+    objects = intent.vote < 0 or intent.writes or (request.comment and intent.vote == 0 and request.score is None)
+    refused = answer.receipt and answer.receipt.policy_refusal
+    about = request.about or ("policy" if objects and (policy or refused) else None)
+    return lessons.open_ticket(draft, about, policy, answer.key or draft.plan.outcome_id) if about else None
+
+
+def share(draft: Draft, request: GiveFeedback, answer: Answer, text: str | None) -> dict[str, str]:
+    """Returns the id of the review or of the run that takes it from here."""
+    if not text:
+        raise ValidationError("Sharing needs the lesson, in correction or comment.")
+    if step := draft.view.group.combining:
+        run = _pieces(draft, request, answer, text, step)
+        draft.effects.append(lambda session: queue.enqueue(session, run))
+        return {"run_id": run.id}
+    if not (answer.user_id or request.trusted or request.actor == "reviewer"):
+        raise ValidationError("Sharing needs a user_id, so that supporters can be counted.")
+    scope = lessons.lesson_scope(draft, request.topic, answer.properties)
+    values = request.model_dump(include={"name", "applies_to", "trusted"})
+    return {"review_id": lessons.propose(draft, scope, text.strip(), provenance=answer.provenance, **values).id}
+
+
+def _pieces(draft: Draft, request: GiveFeedback, answer: Answer, text: str, step: Transform) -> RunRecord:
+    """The correction, and what its receipt knows of the goal and the steps, join the trace's buffer."""
+    group, receipt = draft.view.group, answer.receipt
+    others = {name: topic for name, topic in group.topics.items() if topic.transient and name != step.requires}
+    goal = next((name for name, topic in others.items() if "user" in topic.speakers), None)
+    acts = next((name for name, topic in others.items() if "tool_call" in topic.speakers), None)
+    pieces = [(goal, receipt.goal or answer.occasion)] if receipt else []
+    for taken in answer.steps[-_MAX_STEPS:]:
+        action = taken.get("action") or taken.get("tool_call")
+        pieces.append((acts, tool_call_text(action) if isinstance(action, dict) else action and str(action)))
+    base = Item(kind="fact", text=text, said_at=draft.plan.time, provenance=answer.provenance)
+    items = [base.but(topic=topic, text=piece[:_STEP_CHARS]) for topic, piece in pieces if topic and piece]
+    keys = {key for topic in group.topics.values() for key in topic.properties}
+    return RunRecord(
+        user_id=answer.user_id,
+        group=answer.group,
+        properties={key: value for key, value in answer.properties.items() if key in keys},
+        input_type="pre_extracted",
+        steps=[each.model_dump(exclude_defaults=True) for each in group.pipeline],
+        items=dump([*items, base.but(topic=step.requires, trusted=request.trusted)]),
+        trace_id=request.trace_id or (receipt.trace_id if receipt else None),
+        traceparent=tracing.traceparent(),
+    )

@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 DATA ?= ../shared/data
 
-.PHONY: run test lint chaos bench-quality train
+.PHONY: run test lint chaos bench bench-quality train
 
 run: .venv/base
 	$(BIN)/duly serve
@@ -20,6 +20,9 @@ lint: .venv/dev
 
 chaos: .venv/dev
 	bash -c '[ -n "$$DULY_TEST_POSTGRES_BIN" ] || source .ci/postgres; $(BIN)/python -m tests.chaos $(ARGS)'
+
+bench: .venv/bench
+	bash -c '[ -n "$$DULY_TEST_POSTGRES" ] || source .ci/postgres; $(BIN)/python -m benchmarks.speed $(ARGS)'
 
 bench-quality: .venv/bench
 	$(BIN)/python -m benchmarks.quality --data $(DATA) $(ARGS)

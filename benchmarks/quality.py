@@ -1,7 +1,6 @@
 """Prints the quality figures as a Markdown table. With DULY_MODEL set, Duly's column scores that LLM."""
 
 import argparse
-import json
 import os
 import sys
 from collections import defaultdict
@@ -48,7 +47,7 @@ def main():
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
     parser.add_argument("--only", nargs="+", default=[""], help="run the tasks whose names contain one of these")
     parser.add_argument("--every", type=int, default=1, help="use every Nth case of the larger sets")
-    parser.add_argument("--json", type=Path, help="also write the figures here")
+    parser.add_argument("--chart", type=Path, help="draw the held-out corrections in this image")
     options = parser.parse_args()
     figures = defaultdict(dict)
     names = []
@@ -65,8 +64,23 @@ def main():
     for measure, row in figures.items():
         digits = 2 if "a case" in measure else 1
         print(f"| {measure} | {' | '.join(f'{row[name]:.{digits}f}' for name in names)} |")
-    if options.json:
-        options.json.write_text(json.dumps(figures, indent=1) + "\n")
+    if options.chart:
+        chart(figures, options.chart)
+
+
+def chart(figures, path):
+    from matplotlib import pyplot
+
+    measures = ["stale memory retired at once, %", "retired or offered, %", "cases with a true memory retired, %"]
+    figure, panels = pyplot.subplots(1, 3, figsize=(10, 2.4), sharey=True, layout="constrained")
+    for panel, measure in zip(panels, measures, strict=True):
+        row = dict(reversed(figures[f"Held-out corrections: {measure}"].items()))
+        bars = panel.barh(list(row), list(row.values()), color=["#0c6b60" if "Duly" in n else "#a3b0b2" for n in row])
+        panel.bar_label(bars, fmt="%.1f", padding=3)
+        panel.set(title=measure.capitalize(), xlim=(0, 110), xticks=[])
+        panel.title.set_size(10)
+        panel.spines[["top", "right", "bottom"]].set_visible(False)
+    figure.savefig(path, dpi=110)
 
 
 if __name__ == "__main__":

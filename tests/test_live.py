@@ -3,12 +3,15 @@
 With a small model this proves the plumbing and the guards, and says nothing of an LLM's quality.
 """
 
+import json
 import os
+import re
 
+import httpx2
 import pytest
 
 from duly import Duly
-from tests.support import contents, correct, user
+from tests.support import ADMIN_KEY, contents, correct, serving, user
 
 pytestmark = pytest.mark.live
 
@@ -33,3 +36,30 @@ def test_extraction_and_refinement(new_store):
         outcome = correct(duly, "Suggest a snack", "I also avoid gluten.")
         print(duly.runs.wait(outcome.run_id, timeout=600), contents(duly))
         assert "I also avoid gluten." in contents(duly) and any("peanut" in text for text in contents(duly))
+
+
+def test_feedback_changes_a_real_answer(new_store):
+    with (
+        serving(new_store("sqlite"), workers=0, **live_settings()) as server,
+        httpx2.Client(base_url=server, timeout=600) as web,
+    ):
+        duly = Duly(server, api_key=ADMIN_KEY)
+        web.post("/console/sign-in", data={"key": ADMIN_KEY})
+        csrf = re.search(r'data-csrf="(\w+)"', web.get("/playground").text)[1]
+
+        def ask(prompt):
+            lines = web.post("/playground/ask", data={"csrf": csrf, "prompt": prompt, "rerun": "true"}).iter_lines()
+            first, *rest = map(json.loads, lines)
+            answer = "".join(event["text"] for event in rest)
+            print(f"{len(answer.split())} words: {answer[:300]!r}")
+            return first["receipt_id"], answer
+
+        receipt_id, long = ask("Why is the sky blue?")
+        duly.feedback(receipt_id, "thumbs_down", chips=["too_long"])
+        assert len(ask("Why is the sky blue?")[1]) < 0.8 * len(long)
+
+        duly.remember("I eat steak for dinner most evenings.", user_id="duly-playground")
+        receipt_id, before = ask("Suggest one dish for my dinner tonight.")
+        duly.feedback(receipt_id, "thumbs_down", correction="I don't eat steak anymore, I'm vegetarian.")
+        after = ask("Suggest one dish for my dinner tonight.")[1]
+        assert after != before and re.search("veg|tofu|lentil|chickpea|bean|quinoa|mushroom", after.lower())

@@ -158,21 +158,7 @@ def test_behind_pgbouncer(new_store):
 
 def test_a_large_scope_is_searched_through_pgvector(new_store, tmp_path):
     store, chance = new_store("postgres"), random.Random(1)
-    words = MAPLE.split() + [
-        "river",
-        "piano",
-        "tax",
-        "garden",
-        "winter",
-        "engine",
-        "bread",
-        "doctor",
-        "chess",
-        "train",
-        "paint",
-        "salary",
-        "camera",
-    ]
+    words = f"{MAPLE} river piano tax garden winter engine bread doctor chess train paint salary camera".split()
     texts = list({" ".join(chance.sample(words, 5)) for _ in range(1200)})
     (tmp_path / "rows.csv").write_text("\n".join(["content", *texts]))
     command("import", tmp_path / "rows.csv", "--user", "mira", "--store", store)

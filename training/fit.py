@@ -123,7 +123,7 @@ def fit_judge(cases, semantic):
         probabilities[folds == fold] = fitted.Network(network).probabilities(
             [rows[at] for at in np.flatnonzero(folds == fold)]
         )
-    probabilities = np.maximum(probabilities, [fitted.floor(pair) for pair in pairs])
+    probabilities = np.array(list(map(fitted.bounded, probabilities, pairs)))
     weights["network"] = fit_network(names, rows, labels)
     weights["thresholds"] = choose_thresholds(cases, owner, labels, probabilities)
     return weights

@@ -65,7 +65,9 @@ class LocalEmbedder:
             with _loading:
                 settings = self._settings
                 self._model = _load(settings.embedder, settings.model_cache.expanduser(), settings.embedder_threads)
-        return _unit(list(self._model.embed([_clip(text) for text in texts], batch_size=_BATCH)))
+        # A batch is padded to its longest text, which for a handful costs more than it saves.
+        size = _BATCH if len(texts) > 3 else 1
+        return _unit(list(self._model.embed([_clip(text) for text in texts], batch_size=size)))
 
 
 @cache

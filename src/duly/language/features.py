@@ -120,7 +120,7 @@ def pairs(claim: Claim, candidates: Sequence[Candidate], word_vectors: WordVecto
 
 def _speaker(candidates: Sequence[Candidate]) -> str:
     """The name by which stored statements call the user: their id, or the name that they open with."""
-    stored = [read(c.statement.content[:_READ_CHARS]) for c in candidates if not c.statement.occasion]
+    stored = [read(c.statement.content[:_READ_CHARS], "") for c in candidates if not c.statement.occasion]
     user_id = fold(candidates[0].statement.user_id)
     if any(user_id in reading.words for reading in stored):
         return user_id if len(user_id) > 2 and is_content(user_id) else ""

@@ -64,7 +64,15 @@ class Models:
             for pair in pairs
         ]
         odds = self.network.probabilities(stack(pairs, scores))
-        return [max(chance, floor(pair)) for chance, pair in zip(odds, pairs, strict=True)]
+        return [bounded(chance, pair) for chance, pair in zip(odds, pairs, strict=True)]
+
+
+def bounded(chance: float, pair: Pair) -> float:
+    """In chat, likeness alone never retires anything: the wording must show a change."""
+    values = pair.values
+    signs = ("explicit", "cue_change", "has_former", "denies_any", "other_value", "plain_swap", "plain_restatement")
+    worded = any(values[name] for name in (*signs, "same_attribute", "memory_single")) or values["stance"] < 0
+    return max(chance if worded else min(chance, 0.45), floor(pair))
 
 
 def floor(pair: Pair) -> float:

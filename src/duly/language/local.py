@@ -21,7 +21,7 @@ _ONE_OFF = re.compile(
 )
 _ALWAYS_MARGIN, _ALWAYS_FLOOR = 0.15, 0.45
 _SAME_OCCASION, _SIMILAR_OCCASION, _RIVAL_CHOICE = 0.92, 0.7, 0.25
-_TASTE_BONUS = 1.0  # A missed preference costs more than a stray one.
+_TASTE_BONUS = 0.7  # A missed preference costs more than a stray one.
 _NAMED_CHANGE = 0.5
 _CACHED_VECTORS = 8000
 _MAX_SENTENCES = 50

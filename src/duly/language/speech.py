@@ -19,7 +19,8 @@ _PASTE = _pattern(
     r"[^:\n]{0,120}(?::\s|\n)|^(?:from:|subject:|dear \w|-{3,})"
 )
 _PREFACE = _pattern(
-    r"\A(?:(?:and |but |so )?(?:you know|well|oh|ok(?:ay)?|so|yes|yeah|hi|hello|hey|thanks|actually|honestly|anyway|"
+    r"\A(?:(?:and |but |so )?(?:that(?:'s| is) (?:true|right)|you know|well|oh|ok(?:ay)?|"
+    r"so|yes|yeah|hi|hello|hey|thanks|actually|honestly|anyway|"
     r"also|by the way|btw|fyi|for the record|just so you know|that reminds me|on another note|"
     r"(?:(?:speaking|talking) (?:of|about)|it \w+,? and speaking of) [^,:]{1,80})[,:!]\s+|"
     r"(?:that|it|this) (?:\w+ )?reminds me (?:a lot )?(?:of )?(?:how much|how|why|that) (?=(?:i|my|when)\b))+"

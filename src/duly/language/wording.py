@@ -54,7 +54,7 @@ _SENTENCE_END = re.compile(
     r"|(?<=[.!?][\"”’'])\s+|(?<=[。！？])|\n+"
 )
 _CLAUSE_END = re.compile(r"[.!?,;:]+(?:\s|$)|\s[-–—]+\s|—|\b(?:but|because|so|though|although|and (?=i\b|now\b))")
-_JOINED = re.compile(r"[.!;]\s|\n|,?\s(?:but|plus|as well as)\s")
+_JOINED = re.compile(r"[.!;]\s|\n|,?\s(?:but|plus|as well as)\s|, (?=(?:it|they|he|she)\b)")
 _FORMER = re.compile(
     r"\b(?:used to|than|instead of|no longer|moved on from|over|off)\b (.+)|\bfrom (.+?) to |\bnot (.+) anymore"
 )
@@ -288,17 +288,19 @@ def is_english(text: str) -> bool:
 
 
 def facts_within(text: str) -> list[frozenset[str]]:
-    """The terms of each thing that a statement joins, leaving out what is past or only elaborates."""
+    """The terms of each thing that a statement joins, leaving out what only elaborates."""
+    if "used to" in fold(text):  # An account of a change is one fact, however many clauses it takes.
+        return []
     found = []
-    changed = "change" in read(text).cues
+    personal = "i" in words(text)
     for number, clause in enumerate(_JOINED.split(fold(text))):
-        if "used to" in clause or (number and not THIRD_PERSON.isdisjoint(words(clause))):
+        said = words(clause)
+        if number and (not THIRD_PERSON.isdisjoint(said) or (personal and said[:1] in (["too"], ["there"], ["the"]))):
             continue
         for at, part in enumerate(re.split(r",? and |, " if " and " in clause else "$^", clause)):
             if (not at or THIRD_PERSON.isdisjoint(words(part))) and (stems := read(part).terms - LIGHT_STEMS):
                 found.append(stems)
-    # An account of a change is one fact, however many clauses it takes.
-    return found[:1] if changed and "used to" in fold(text) else found
+    return found
 
 
 _NO_MATTER = vocabulary("a an the i my user am is are be do does please pls actually really")

@@ -111,7 +111,7 @@ customElements.define("duly-feedback", class extends DulyElement {
       ? this.editor(each)
       : h("div", { class: "row" },
         h("p", { class: "grow" }, h("span", { class: "strong" }, `${this.label(each.action)}: `), h("span", { class: isLive(each) ? "" : "gone" }, each.content)),
-        each.action === "created" && isLive(each) && [this.editButton("edit", each), this.pinButton(each)]);
+        each.action === "created" && isLive(each) && h("div", { class: "row" }, this.editButton("edit", each), this.pinButton(each)));
     return h("div", { class: "card stack", part: "outcome" },
       lines.map(line),
       outcome.conflicts.length > 0 && this.conflicts(outcome),

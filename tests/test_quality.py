@@ -1,0 +1,23 @@
+"""A quick part of the quality benchmark, on our own cases, so that a change cannot quietly undo it."""
+
+from contextlib import closing
+
+from benchmarks import datasets, systems, tasks
+
+
+def test_held_out_corrections():
+    with closing(systems.DulyMemory()) as system:
+        figures = tasks.corrections(system, datasets.read_lines(datasets.HELD_OUT)[::2])
+    assert figures["stale memory retired at once, %"] >= 40
+    assert figures["retired or offered, %"] >= 89
+    assert figures["offers a case"] <= 1.2
+    assert figures["cases with a true memory retired, %"] <= 3.4
+    assert figures["correction in the next top two, %"] >= 80
+
+
+def test_a_choice_holds_for_its_occasion_only():
+    with closing(systems.DulyMemory()) as system:
+        tired = system.correct("mira", "I'm drowsy, bring me a drink", "No, herbal tea").created
+        guests = system.correct("mira", "What shall I serve the visitors on Sunday?", "No, herbal tea").created
+        assert tired != guests
+        assert system.correct("mira", "I'm drowsy, bring me a drink", "No, black coffee").retired == tired

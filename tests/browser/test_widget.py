@@ -38,7 +38,7 @@ def test_chip_write_changed_context_pin_edit_and_undo(page, server):
     page.keyboard.press("ControlOrMeta+A")
     page.keyboard.type("Two sentences at most.\n")
     expect(feedback.get_by_text("Saved: Two sentences at most.")).to_be_visible()
-    for left in (["Keep answers short and concise."], []):
+    for left in (["Keep answers short: one or two sentences where possible."], []):
         button(feedback, "Undo").click()
         expect(feedback.locator("p.card", has_text="Undone.")).to_have_count(2 - len(left))
         assert contents(admin, USER) == left
@@ -92,7 +92,7 @@ def test_sources_and_memories(page, server):
 
 
 def test_answers_stream_from_a_model(page, new_store):
-    model = ScriptedModel().replies("chat", lambda asked: f"{MARKUP}\nknows steak: {'steak' in asked['system']}")
+    model = ScriptedModel().replies("chat", lambda asked: f"{MARKUP}\nknows steak: {'steak' in str(asked)}")
     with serving(new_store("sqlite"), model=model) as server:
         admin = sign_in(page, server, "/playground")
         save(admin, "I eat steak.", USER)

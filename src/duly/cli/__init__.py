@@ -1,5 +1,6 @@
 """The `duly` command. Each subcommand parses, calls one operation and renders."""
 
+import io
 import sys
 
 import typer
@@ -34,6 +35,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # An export must not depend on the locale.
     try:
         app(prog_name="duly")
     except DulyError as error:

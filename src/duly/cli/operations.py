@@ -24,7 +24,7 @@ app = Typer()
 def serve(
     host: Annotated[str, Option(envvar="DULY_HOST", help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(envvar="DULY_PORT", min=0, max=65535, help="The port; 0 picks a free one.")] = 8000,
-    store: o.Store = None,
+    store: o.OwnStore = None,
     project: o.Project = None,
     config: o.Config = None,
     user_ids: o.UserIds = None,
@@ -38,20 +38,22 @@ def serve(
 @app.command()
 def reindex(
     embedder: Annotated[str | None, Option(envvar="DULY_EMBEDDER", help="The embedder to move to.")] = None,
-    store: o.Store = None,
+    store: o.OwnStore = None,
 ) -> None:
     """Embed every memory again. If it is stopped, run it again and it goes on."""
     from duly.services import reindex
     from duly.services.runtime import Runtime
 
-    with closing(Runtime(load_settings(store=store, embedder=embedder))) as runtime:
+    settings = load_settings(store=store, embedder=embedder)
+    o.require_project(settings)
+    with closing(Runtime(settings)) as runtime:
         with render.progress("Embedding") as advance:
             done = reindex.reindex(runtime, advance)
         render.say(f"Embedded {done:,} statements with {runtime.embedder.name}. Start Duly with that embedder.")
 
 
 @app.command()
-def worker(store: o.Store = None, project: o.Project = None, config: o.Config = None) -> None:
+def worker(store: o.OwnStore = None, project: o.Project = None, config: o.Config = None) -> None:
     """Work on the runs of every project, with no server."""
     from duly.pipeline.worker import Worker
     from duly.services.startup import start
@@ -68,7 +70,7 @@ def worker(store: o.Store = None, project: o.Project = None, config: o.Config = 
 
 
 @app.command()
-def prune(store: o.Store = None, project: o.Project = None, json: o.Json = False) -> None:
+def prune(store: o.OwnStore = None, project: o.Project = None, json: o.Json = False) -> None:
     """Apply every project's retention now, and on PostgreSQL index the large scopes."""
     from duly.services import retention
 
@@ -84,7 +86,7 @@ def prune(store: o.Store = None, project: o.Project = None, json: o.Json = False
 
 @app.command()
 def backup(
-    target: Annotated[Path, Argument(help="A new file.")], store: o.Store = None, project: o.Project = None
+    target: Annotated[Path, Argument(help="A new file.")], store: o.OwnStore = None, project: o.Project = None
 ) -> None:
     """Copy a whole SQLite store, while it is in use."""
     with o.existing(store, project) as call:
@@ -93,7 +95,7 @@ def backup(
 
 
 @app.command()
-def doctor(store: o.Store = None, project: o.Project = None, config: o.Config = None, json: o.Json = False) -> None:
+def doctor(store: o.OwnStore = None, project: o.Project = None, config: o.Config = None, json: o.Json = False) -> None:
     """Check the store, the embedder, the LLM and the queue."""
     from duly.services.doctor import examine
 

@@ -8,7 +8,7 @@ from typer import Option
 
 from duly import Duly
 from duly.core.errors import NotFoundError, ValidationError
-from duly.core.settings import load_settings
+from duly.core.settings import Settings, load_settings
 
 if TYPE_CHECKING:
     from duly.services.call import Call
@@ -20,6 +20,9 @@ Store = Annotated[
         help="A SQLite path, a postgresql:// URL or a server's URL.",
         show_default="duly.db",
     ),
+]
+OwnStore = Annotated[
+    str | None, Option(envvar="DULY_STORE", help="A SQLite path or a postgresql:// URL.", show_default="duly.db")
 ]
 Project = Annotated[str | None, Option(envvar="DULY_PROJECT", help="The project in the store.", show_default="default")]
 ApiKey = Annotated[str | None, Option(envvar="DULY_API_KEY", help="The key, when the store is a server's URL.")]
@@ -45,16 +48,22 @@ def pairs(values: list[str] | None) -> dict[str, str] | None:
     return dict(value.split("=", 1) for value in values) if values else None
 
 
-@contextmanager
-def existing(store: str | None, project: str | None) -> Iterator["Call"]:
-    """The admin of a project that must already exist: a mistyped path should not make an empty store."""
-    from duly.services.call import Call
-    from duly.services.startup import start
+def require_project(settings: Settings) -> None:
+    """A mistyped path should not make an empty store."""
     from duly.store.opening import has_project
 
-    settings = load_settings(store=store, project=project)
     if not has_project(settings.store, settings.project, settings.timeout):
         raise NotFoundError(f'That store does not exist, or has no project "{settings.project}".')
+
+
+@contextmanager
+def existing(store: str | None, project: str | None) -> Iterator["Call"]:
+    """The admin of a project that must already exist."""
+    from duly.services.call import Call
+    from duly.services.startup import start
+
+    settings = load_settings(store=store, project=project)
+    require_project(settings)
     runtime, admin = start(settings)
     with closing(runtime):
         yield Call(runtime, admin)

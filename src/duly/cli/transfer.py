@@ -64,7 +64,7 @@ def import_(
     user: Annotated[str | None, Option("--user", "--user-id", "-u", help="The user of rows that name none.")] = None,
     topic: Annotated[str | None, Option(help="The topic of rows that name none.")] = None,
     group: o.Group = None,
-    store: o.Store = None,
+    store: o.OwnStore = None,
     project: o.Project = None,
     config: o.Config = None,
     user_ids: o.UserIds = None,
@@ -94,8 +94,8 @@ def import_(
 def export(
     path: Annotated[Path | None, Argument(help="The file to write; without it, standard output.")] = None,
     out: Annotated[Path | None, Option("--out", "-o", help="The same as PATH.")] = None,
-    user: o.User = None,
-    store: o.Store = None,
+    user: Annotated[str | None, Option("--user", "--user-id", "-u", help="Only this user.")] = None,
+    store: o.OwnStore = None,
     project: o.Project = None,
 ) -> None:
     """Export a project or one user, with all history, for `duly import`."""

@@ -71,6 +71,8 @@ class Evaluations(Namespace):
         checked = [parse(f.Case, case) for case in (self.cases() if cases is None else cases)]
         if not checked:
             raise ValidationError("There are no cases: give some, or collect feedback first.")
+        if not agent and not all(case.must or case.must_not for case in checked):
+            raise ValidationError("A case with neither must nor must_not proves nothing without an agent and a scorer.")
         lesson = self._send(routes.GET_REVIEW, {"id": review_id}).memory if review_id else None
         sides = ({**(baseline or {})}, {**(candidate or {}), "review_id": review_id})
         improved, regressed = [], []

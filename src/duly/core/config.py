@@ -148,9 +148,9 @@ Days = Annotated[float, Field(ge=0, le=36500)] | Literal["forever"]
 
 
 class Retention(Section):
-    deleted_days: Days = 90
-    receipts_days: Days = 90
-    runs_days: Days = 30
+    deleted_days: Days = 90.0
+    receipts_days: Days = 90.0
+    runs_days: Days = 30.0
 
 
 class Config(Section):
@@ -176,7 +176,7 @@ def read_config(text: str, defaults: Mapping[str, Any]) -> Config:
     for group in data["groups"].values() if isinstance(data.get("groups"), dict) else ():
         if (
             isinstance(group, dict)
-            and group.pop("standard_topics", False)
+            and group.pop("standard_topics", False) is True
             and isinstance(group.get("topics", {}), dict)
         ):
             own = group.get("topics", {})

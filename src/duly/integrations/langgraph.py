@@ -126,7 +126,7 @@ class DulyMiddleware(AgentMiddleware[DulyState, Any]):
                     span_id=span_id,
                     actor="reviewer",
                     comment=reason,
-                    share=self._share and bool(reason),
+                    share=self._share and bool(reason) and signal == "thumbs_down",
                     edited_output=json.dumps(decision["edited_action"]) if signal == "edit" else None,
                     idempotency_key=f"{receipt_id} {signal} {span_id}"[:255],
                 )

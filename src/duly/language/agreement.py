@@ -1,11 +1,12 @@
 """Whether one proposal supports another. Embeddings put opposites side by side, so this goes by the words."""
 
 from duly.language.wording import LIGHT_STEMS, NEGATORS, gist, is_content, read
-from duly.language.words import stem, vocabulary
+from duly.language.words import fold, stem, vocabulary
 
 _NEGATING = NEGATORS | vocabulary("avoid stop")
 _AGAINST = _NEGATING | vocabulary("skip omit exclude excluding ignore disable drop remove forbid refuse")
 _RELATIONS = vocabulary("before after above below over under more less fewer only first last up down off unless")
+_SLACK_CHARS = 20
 _GENERIC = LIGHT_STEMS | frozenset(
     map(stem, vocabulary("show quote state mention display list say add ensure sure must remember every time"))
 )
@@ -16,7 +17,10 @@ def _order(text: str) -> list[str]:
 
 
 def supports(proposal: str, lesson: str) -> bool:
-    """The lesson may say one word more than its supporter did, so that no rider collects others' support."""
+    """The lesson may say nothing that its supporter did not, so that no rider collects others' support."""
+    symbols = [{character for character in fold(text) if not character.isascii()} for text in (proposal, lesson)]
+    if symbols[1] - symbols[0] or len(lesson) > len(proposal) + _SLACK_CHARS:
+        return False
     if gist(proposal) == gist(lesson):
         return True
     new, old = read(proposal), read(lesson)
@@ -27,7 +31,7 @@ def supports(proposal: str, lesson: str) -> bool:
     ignored = _GENERIC | {stem(word) for word in _NEGATING}
     said, held = new.terms - ignored, old.terms - ignored
     shared, extra, unsaid = said & held, said - held, held - said
-    if len(shared) < 2 or (extra and unsaid) or len(extra) >= min(3, len(shared)) or len(unsaid) > (len(shared) > 2):
+    if len(shared) < 2 or unsaid or len(extra) >= min(3, len(shared)):
         return False
     # "X instead of Y" and "Y instead of X" share every word.
     orders = [[term for term in _order(text) if term in shared] for text in (proposal, lesson)]

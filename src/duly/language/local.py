@@ -22,7 +22,6 @@ _ONE_OFF = re.compile(
 _ALWAYS_MARGIN, _ALWAYS_FLOOR = 0.15, 0.45
 _SAME_OCCASION, _SIMILAR_OCCASION, _RIVAL_CHOICE = 0.92, 0.7, 0.25
 _TASTE_BONUS = 0.7  # A missed preference costs more than a stray one.
-_NAMED_CHANGE = 0.5
 _CACHED_VECTORS = 8000
 _MAX_SENTENCES = 50
 
@@ -123,12 +122,9 @@ class LocalInterpreter:
             sure = len(named) == 1 and covers(claim.text, named[0].content)
             return verdicts | {statement.id: Verdict.REPLACED if sure else Verdict.DOUBTFUL for statement in named}
         thresholds = self._models.thresholds
-        retracts = "used to" in fold(claim.text)
         mode = "correction" if claim.explicit else "chat"
         for place, (probability, statement) in enumerate(self.odds(claim, others)):
-            # "I used to like X" is its own evidence of change, which leaves only the target to be found.
-            needed = _NAMED_CHANGE if place == 0 and retracts else thresholds[f"retire_{mode}"]
-            if probability >= needed and covers(claim.text, statement.content):
+            if probability >= thresholds[f"retire_{mode}"] and covers(claim.text, statement.content):
                 verdicts[statement.id] = Verdict.REPLACED
             elif probability >= thresholds[f"offer_{mode}"] * (1 if place == 0 else 2):
                 verdicts[statement.id] = Verdict.DOUBTFUL

@@ -72,7 +72,9 @@ async def _answer(visit: Visit, receipt: Receipt, question: _Question) -> AsyncI
     turns = [("assistant" if at % 2 else "user", text) for at, text in enumerate(question.previous)]
     answer = ""
     try:
-        async for piece in model.stream(f"{SYSTEM}\n\n{receipt.context}", [*turns, ("user", question.prompt)]):
+        # Small models overlook a system prompt, so the context goes right beside the question.
+        asked = f"{receipt.context}\n\n{question.prompt}".strip()
+        async for piece in model.stream(SYSTEM, [*turns, ("user", asked)]):
             answer += piece
             yield json.dumps({"text": piece}) + "\n"
         await run_in_threadpool(lambda: visit.do(rt.ATTACH, id=receipt.id, output=answer))

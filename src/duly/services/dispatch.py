@@ -96,7 +96,7 @@ _REPLAYS: dict[type[BaseModel], Callable[[Call, str], Any]] = {
     r.Receipt: lambda call, result: recall.get_receipt(call, ById(id=result)),
     r.Run: lambda call, result: runs.get_run(call, ById(id=result)),
     r.Memory: writing.current_memory,
-    r.Key: keys.get_key,
+    r.Key: keys.replay_key,
     r.Erasure: lambda call, result: r.Erasure.model_validate_json(result),
     r.Empty: lambda call, result: r.Empty(),
 }

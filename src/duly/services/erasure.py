@@ -85,10 +85,13 @@ def _erase_contributions(call: Call, session: Session, user_id: str) -> tuple[in
     doomed = {}
     for statement in theirs:
         # What a reviewer rewrote is the reviewer's. Only its earlier versions hold the user's words.
-        if statement.reworded and statement.id in supported:
-            versions = session.versions.find(statement_id=statement.id)
-            session.save(replace(version, state=version.state | {"content": statement.content}) for version in versions)
-            session.statements.update({"contributor": None}, user_id=SHARED, id=statement.id)
+        versions = session.versions.find(order=("version",), statement_id=statement.id)
+        if statement.id in supported and text_key(versions[0].state["content"]) not in text_key(statement.content):
+            kept = {"content": statement.content, "name": None}
+            session.save(replace(version, state=version.state | kept) for version in versions)
+            session.statements.update(
+                {"contributor": None, "name": None, "provenance": {}}, user_id=SHARED, id=statement.id
+            )
         else:
             doomed[statement.id] = statement
     if doomed:
@@ -144,7 +147,7 @@ def erase_statements(
     session.reviews.delete_among("statement_id", ids, kind__ne="ticket")
     session.versions.delete_among("statement_id", ids)
     session.statements.delete_among("id", ids)
-    _blank_occasions(session, user_id, quotes)
+    _blank_occasions(session, whose, quotes)
     _redact_runs(session, whose, {origin for statement in doomed for origin in statement.origins}, quotes, group)
     session.save(marks.erased(call, doomed, versions))
     session.set_fact(_PENDING, new_id())
@@ -189,9 +192,11 @@ def _quoting(texts: set[str]) -> Callable[[object], bool]:
     return quotes
 
 
-def _blank_occasions(session: Session, user_id: str, quotes: Callable[[object], bool]) -> None:
-    for statement in session.statements.scan(user_id=user_id, occasion__ne=None):
+def _blank_occasions(session: Session, whose: dict[str, Any], quotes: Callable[[object], bool]) -> None:
+    for statement in session.statements.scan(**whose, occasion__ne=None):
         if quotes(statement.occasion):
-            session.statements.update({"occasion": None, "occasion_vector": None}, user_id=user_id, id=statement.id)
+            blank = {"occasion": None, "occasion_vector": None}
+            session.retire_caches(statement.user_id)
+            session.statements.update(blank, user_id=statement.user_id, id=statement.id)
             versions = session.versions.find(statement_id=statement.id)
             session.save(replace(version, state=version.state | {"occasion": None}) for version in versions)

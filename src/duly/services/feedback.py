@@ -30,6 +30,8 @@ def give_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
         request.signal == "score" or request.actor not in ("user", "agent") or request.trusted
     ):
         raise forbidden("A user token cannot score, review or vouch.")
+    if call.caller.role is Role.user and (request.name or request.provenance):
+        raise forbidden("A user token cannot set a name or provenance.")
     if request.on_memory:
         return memory_feedback(call, request)
     answer = find_answer(call, request)

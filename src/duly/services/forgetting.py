@@ -76,7 +76,7 @@ def _everything(draft: Draft, request: Forget) -> list[Statement]:
         for statement in found
         if selects(selection, statement)
         and request.provenance.items() <= statement.provenance.items()
-        and (request.hard or statement.status == "active")
+        and (request.hard or statement.status in ("active", "proposed"))
         and not (statement.pinned and request.actor == "agent")
     ]
 

@@ -60,8 +60,12 @@ def create_key(call: Call, request: CreateKey) -> r.Key:
     return _show(key, secret)
 
 
-def get_key(call: Call, key_id: str) -> r.Key:
-    return _show(call.owned(KeyRecord, "key", key_id))
+def replay_key(call: Call, key_id: str) -> r.Key:
+    """A secret is never stored, so a repeat cannot show it again."""
+    key = call.owned(KeyRecord, "key", key_id)
+    if key.usable:
+        raise ConflictError(f"This request has already made the key {key.id}; if you missed its secret, rotate it.")
+    return _show(key)
 
 
 def list_keys(call: Call, request: Request) -> r.KeyList:

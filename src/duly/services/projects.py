@@ -31,6 +31,8 @@ def load_config(source: str | Path) -> Config:
         return read_config(text, tomllib.loads(template("default")))
     except (OSError, UnicodeDecodeError) as error:
         cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
+        if isinstance(error, FileNotFoundError):
+            cause = f"it is neither a file nor a template ({', '.join(TEMPLATES)})"
         raise ValidationError(f"The configuration {source} cannot be read: {cause}.") from None
     except ValidationError as error:
         raise ValidationError(f"The configuration {source} is wrong: {error.detail}") from None

@@ -74,9 +74,7 @@ def approve(call: Call, request: Approve) -> r.Outcome:
             reworded = request.content is not None and request.content != lesson.content
             if draft.view.group.topic(lesson.topic).require_evaluation and (reworded or not review.passed(lesson)):
                 raise ConflictError("This topic needs a passing `duly eval --review` of the lesson, as it is worded.")
-            lessons.promote(
-                draft, lesson, review, **({"content": request.content, "reworded": True} if reworded else {})
-            )
+            lessons.promote(draft, lesson, review, **({"content": request.content} if reworded else {}))
             return
         if request.content:
             raise ValidationError("Only a proposed lesson can be reworded.")

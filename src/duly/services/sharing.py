@@ -6,7 +6,7 @@ from duly.core.config import Transform
 from duly.core.errors import ValidationError
 from duly.core.gate import Intent
 from duly.core.items import Item, dump
-from duly.core.records import RunRecord
+from duly.core.records import SHARED, RunRecord
 from duly.core.requests.loop import GiveFeedback
 from duly.services import lessons, queue
 from duly.services.answers import Answer
@@ -31,6 +31,7 @@ def share(draft: Draft, request: GiveFeedback, answer: Answer, text: str | None)
         raise ValidationError("Sharing needs the lesson, in correction or comment.")
     if step := draft.view.group.combining:
         run = _pieces(draft, request, answer, text, step)
+        draft.plan.also_locks.add(run.user_id)
         draft.effects.append(lambda session: queue.enqueue(session, run))
         return {"run_id": run.id}
     if not (answer.user_id or request.trusted or request.actor == "reviewer"):
@@ -43,18 +44,21 @@ def share(draft: Draft, request: GiveFeedback, answer: Answer, text: str | None)
 def _pieces(draft: Draft, request: GiveFeedback, answer: Answer, text: str, step: Transform) -> RunRecord:
     """The correction, and what its receipt knows of the goal and the steps, join the trace's buffer."""
     group, receipt = draft.view.group, answer.receipt
+    # A lesson is erased with one user, so it holds the receipt's words only if it is filed under that user.
+    user_id = receipt.user_id or answer.user_id if receipt and request.actor != "user" else answer.user_id
+    own = receipt is not None and receipt.user_id in (user_id, SHARED)
     others = {name: topic for name, topic in group.topics.items() if topic.transient and name != step.requires}
     goal = next((name for name, topic in others.items() if "user" in topic.speakers), None)
     acts = next((name for name, topic in others.items() if "tool_call" in topic.speakers), None)
-    pieces = [(goal, receipt.goal or answer.occasion)] if receipt else []
-    for taken in answer.steps[-_MAX_STEPS:]:
+    pieces = [(goal, receipt.goal or answer.occasion)] if receipt and own else []
+    for taken in answer.steps[-_MAX_STEPS:] if own else ():
         action = taken.get("action") or taken.get("tool_call")
         pieces.append((acts, tool_call_text(action) if isinstance(action, dict) else action and str(action)))
     base = Item(kind="fact", text=text, said_at=draft.plan.time, provenance=answer.provenance)
     items = [base.but(topic=topic, text=piece[:_STEP_CHARS]) for topic, piece in pieces if topic and piece]
     keys = {key for topic in group.topics.values() for key in topic.properties}
     return RunRecord(
-        user_id=answer.user_id,
+        user_id=user_id,
         group=answer.group,
         properties={key: value for key, value in answer.properties.items() if key in keys},
         input_type="pre_extracted",

@@ -100,8 +100,6 @@ def update(call: Call, request: UpdateMemory) -> r.Memory:
             if not (statement.status == "proposed" and lessons.is_gated(draft, statement)):
                 _require_active(statement, racing=True)
             draft.may_change(statement)
-            if request.content and lessons.is_gated(draft, statement):
-                values["reworded"] = request.content != statement.content or statement.reworded
             if request.pinned and request.actor == "agent":
                 raise ValidationError("An agent cannot pin a memory.")
             if any(getattr(statement, name) != value for name, value in values.items()):

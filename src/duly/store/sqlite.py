@@ -77,8 +77,8 @@ class SQLite(Database):
 
     def backup(self, target: Path) -> None:
         """A compact copy of one snapshot, made while others read and write."""
-        if target.exists():
-            raise ValidationError(f"{target} exists already; name a new file.")
+        if target.exists() or not target.parent.is_dir():
+            raise ValidationError(f"{target} exists already, or its folder does not; name a new file.")
         partial = target.with_name(f"{target.name}.partial")
         try:
             partial.unlink(missing_ok=True)

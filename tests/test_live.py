@@ -54,9 +54,9 @@ def test_feedback_changes_a_real_answer(new_store):
             print(f"{len(answer.split())} words: {answer[:300]!r}")
             return first["receipt_id"], answer
 
-        receipt_id, long = ask("Why is the sky blue?")
+        receipt_id, long = ask("How can I sleep better?")
         duly.feedback(receipt_id, "thumbs_down", chips=["too_long"])
-        assert len(ask("Why is the sky blue?")[1]) < 0.8 * len(long)
+        assert len(ask("How can I sleep better?")[1]) < 0.8 * len(long)
 
         duly.remember("I eat steak for dinner most evenings.", user_id="duly-playground")
         receipt_id, before = ask("Suggest one dish for my dinner tonight.")

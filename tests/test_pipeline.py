@@ -215,3 +215,13 @@ def test_limits(duly):
         with pytest.raises(ValidationError, match=named):
             duly.memories.add(given, user_id="mira")
     assert duly.runs.list() == []
+
+
+def test_a_long_list_commits_in_parts_and_keeps_every_item(store):
+    with Duly(store) as duly:
+        run = say(duly, [{"content": f"Shelf {number} holds jars.", "topic": "UserKnowledge"} for number in range(230)])
+    assert (len(run.committed_operations.created), run.committed_operations.deleted, len(run.outcome_ids)) == (
+        230,
+        [],
+        2,
+    )

@@ -9,6 +9,8 @@ from duly.core.records import Vector
 K1, B = 1.2, 0.25  # Memories are short, so length says little.
 DEFAULT_ALPHA = 0.5
 NEUTRAL_CONFIDENCE = 0.8
+CORRECTION_BONUS = 0.03
+"""In hybrid search. What someone troubled to correct is likelier to matter than a memory that scores alike."""
 DEMOTE_AT, ASK_AT = 2, 3
 """How many answers a user must vote down before their best match is demoted, and then questioned."""
 

@@ -1,6 +1,7 @@
 """Whether one proposal supports another. Embeddings put opposites side by side, so this goes by the words."""
 
-from duly.language.wording import LIGHT_STEMS, NEGATORS, gist, is_content, read
+from duly.language.sameness import gist
+from duly.language.wording import LIGHT_STEMS, NEGATORS, is_content, read
 from duly.language.words import fold, stem, vocabulary
 
 _NEGATING = NEGATORS | vocabulary("avoid stop")

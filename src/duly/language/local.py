@@ -12,7 +12,8 @@ from duly.core.reconcile import Candidate, Claim, Verdict
 from duly.core.records import Statement, Vector
 from duly.language import features, fitted
 from duly.language.embedder import Embedder
-from duly.language.wording import choice, facts_within, gist, is_english, read, sentences
+from duly.language.sameness import gist
+from duly.language.wording import choice, facts_within, is_english, read, sentences
 from duly.language.words import fold
 
 _ONE_OFF = re.compile(

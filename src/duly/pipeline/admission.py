@@ -18,17 +18,12 @@ _SAME_MEANING = 0.85
 _REMOVED = "Suppressed: a person has corrected or forgotten it."
 
 
-def _breath(item: Item) -> object:
-    """The same for the facts of one message, and for the items of one pre-extracted list."""
-    return item.run_id, None if item.listed else item.index
-
-
 class Admission:
     def __init__(self, job: Job, draft: Draft, skips: Skips, items: Sequence[Item]) -> None:
         self.job, self.draft, self.skips = job, draft, skips
         self.run, self.group = job.run, draft.view.group
         self.review_id: str | None = None
-        self._breaths: dict[str, object] = {}
+        self._messages: dict[str, object] = {}
         self._summaries: dict[str, Scope] = {}
         call, user_id, name = draft.call, self.run.user_id, self.run.group
         slate = marks.clean_slate(call, name)
@@ -103,7 +98,7 @@ class Admission:
         candidates = draft.candidates(claim, scope.user_id, selection) if item.reconcile else []
         if "change" not in read(item.text).cues and not item.told:
             # Facts that come in one breath are meant to hold together.
-            candidates = [c for c in candidates if self._breaths.get(c.statement.id) != _breath(item)]
+            candidates = [c for c in candidates if not self._came_with(item, c.statement)]
         older = [candidate for candidate in candidates if candidate.statement.said_at <= item.said_at]
         newer = [candidate for candidate in candidates if candidate.statement.said_at > item.said_at]
         against = self._against(claim, scope, newer)
@@ -127,10 +122,16 @@ class Admission:
                 self.skips.add(item, "It is already remembered.", same.memory_id)
         statement = learning.learn(draft, claim, scope, resolution, **values)
         if not resolution.same:
-            self._breaths[statement.id] = _breath(item)
+            self._messages[statement.id] = (item.run_id, item.index)
         for later in against.offer:
             draft.plan.contest(statement, later)
         return statement
+
+    def _came_with(self, item: Item, other: Statement) -> bool:
+        """Whether both are from one message, or from one pre-extracted list."""
+        if item.listed:
+            return other.source.get("run_id") == item.run_id
+        return self._messages.get(other.id) == (item.run_id, item.index)
 
     def _against(self, claim: Claim, scope: Scope, newer: Sequence[Candidate]) -> Resolution:
         """What was said later, judged as the correction of this claim that it may be."""

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from duly.core.items import Item, Skips, dump
+from duly.core.items import Skips, dump
 from duly.core.records import Mark
 from duly.language.embedder import embed_statements
 from duly.pipeline.admission import Admission
@@ -13,13 +13,28 @@ from duly.services.commit import decide
 from duly.services.draft import Draft
 from duly.store.session import Session
 
+_AT_ONCE = 200
+
 
 def commit(job: Job) -> None:
-    run, last = job.run, job.step == len(job.run.steps) - 1
-    fresh = [item for item in job.items if item.kind != "message" and not item.committed]
+    """A long input commits in parts, each with the run's progress, so that its cost stays linear."""
+    while not _commit_part(job):
+        pass
+
+
+def _commit_part(job: Job) -> bool:
+    run = job.run
+    waiting = [at for at, item in enumerate(job.items) if item.kind != "message" and not item.committed]
+    taken, whole = set(waiting[:_AT_ONCE]), len(waiting) <= _AT_ONCE
+    last = whole and job.step == len(run.steps) - 1
+    fresh = [job.items[at] for at in sorted(taken)]
     vectors = embed_statements(job.runtime.embedder, [(item.text or "nothing", None) for item in fresh])
-    following: list[Item] = [] if last else [item.but(committed=True) for item in job.items if item.kind == "fact"]
-    following += [] if last else [item for item in job.items if item.kind == "message"]
+    # Facts flow on to any later step. A request to forget is spent.
+    following = [
+        item.but(committed=True) if at in taken else item
+        for at, item in enumerate(job.items)
+        if not last and not (at in taken and item.kind == "forget")
+    ]
 
     def decision(draft: Draft) -> tuple[Skips, list[str]]:
         skips = Skips(job.skips.entries)
@@ -37,7 +52,7 @@ def commit(job: Job) -> None:
         elif admission.review_id:
             outcome_ids = [*outcome_ids, lessons.in_review(draft, admission.review_id, lessons.SUGGESTED).id]
         values: dict[str, Any] = job.progress(
-            step=job.step + 1, items=dump(following), skipped=skips.entries, outcome_ids=outcome_ids, error=None
+            step=job.step + whole, items=dump(following), skipped=skips.entries, outcome_ids=outcome_ids, error=None
         )
 
         def advance(session: Session) -> None:
@@ -51,3 +66,4 @@ def commit(job: Job) -> None:
 
     job.skips, job.outcome_ids = decide(job.call, run.user_id, run.group, decision, signal="add", run_id=run.id)
     job.items, job.read = following, set()
+    return whole

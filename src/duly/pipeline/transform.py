@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from duly.core.config import Transform
 from duly.core.items import Item
-from duly.language.wording import gist
+from duly.language.sameness import gist
 from duly.pipeline.job import Job
 
 

@@ -11,7 +11,8 @@ from duly.core.records import SHARED, OutcomeRecord, Statement, Vectors
 from duly.core.routes import Role
 from duly.core.scope import Scope, Selection, selects
 from duly.language.embedder import embed_statements
-from duly.language.wording import read, same_fact
+from duly.language.sameness import same_fact
+from duly.language.wording import read
 from duly.language.words import text_key
 from duly.services import ranking
 from duly.services.call import View

@@ -18,6 +18,7 @@ from duly.services.runtime import Runtime
 from duly.store.session import TABLES, Session
 
 _PENDING = "scrub"
+_ERASED = "Its user was erased."
 _SHORTEST_QUOTE = 8
 
 
@@ -50,6 +51,8 @@ def erase_user(call: Call, request: OneUser) -> r.Erasure:
             {**removed, "memories": memories + shared, "feedback": removed["feedback"] + len(judged)}
         )
         session.runs.add(*map(_cancelled, pending))
+        for run in pending:  # Pieces that came with no user may have been merged into it.
+            session.runs.update({"status": "failed", "error": _ERASED}, merged_into=run.id)
         # The entry names the user by a keyed hash, which proves the erasure to whoever knows the id.
         save(session, call.trail(SHARED, erased.model_dump_json(), [call.runtime.digest("user", user_id)]))
         session.set_fact(_PENDING, new_id())
@@ -70,7 +73,7 @@ def _cancelled(run: RunRecord) -> RunRecord:
         steps=[],
         items=[],
         status="failed",
-        error="Its user was erased.",
+        error=_ERASED,
     )
 
 

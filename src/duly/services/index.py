@@ -66,7 +66,7 @@ class ScopeIndex:
         self.weight = _Column(np.float32)
         self._content = _Column(np.float32)
         self._occasion = _Column(np.float32)
-        self._occasion_row = _Column(np.int32)
+        self.occasion_row = _Column(np.int32)
 
     @property
     def worn(self) -> bool:
@@ -126,7 +126,7 @@ class ScopeIndex:
         self.weight.extend([rank.weight(statement.confidence) for statement, _ in added])
         self._content.extend(contents)
         self._occasion.extend(occasions)
-        self._occasion_row.extend(occasion_rows)
+        self.occasion_row.extend(occasion_rows)
 
     def get(self, statement_id: str) -> Statement | None:
         with self.lock:
@@ -170,7 +170,7 @@ class ScopeIndex:
         """Each row's similarity to the query, by its text or by its occasion."""
         cosine = self.content_cosines(query, mask, keyword)
         if self._occasion.size:
-            rows = self._occasion_row.values
+            rows = self.occasion_row.values
             cosine[rows] = np.maximum(cosine[rows], self._occasion.values @ query)
         return cosine
 
@@ -179,7 +179,7 @@ class ScopeIndex:
             return {key: self._vectors_at(self.position[key]) for key in ids if key in self.position}
 
     def _vectors_at(self, at: int) -> Vectors:
-        rows = self._occasion_row.values
+        rows = self.occasion_row.values
         slot = int(np.searchsorted(rows, at))
         occasion = self._occasion.values[slot] if slot < len(rows) and rows[slot] == at else None
         return Vectors(self._content.values[at], occasion)

@@ -37,6 +37,7 @@ def best(
                 scores, mask = keyword, mask & (keyword > 0)
             else:
                 scores = rank.fuse(index.cosines(vector, mask, keyword), keyword, alpha)
+                scores[index.occasion_row.values] += rank.CORRECTION_BONUS if alpha < 1 else 0
             scores *= index.weight.values
             for statement_id, count in (doubts or {}).items():
                 if count >= rank.DEMOTE_AT and (at := index.position.get(statement_id)) is not None:

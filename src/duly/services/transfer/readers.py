@@ -31,7 +31,8 @@ def read_rows(path: Path, columns: tuple[str, ...] = CONTENT) -> Iterator[Line]:
         with path.open(encoding="utf-8-sig", newline="") as file:
             head = file.read(4096)
             file.seek(0)
-            if path.suffix.lower() in (".csv", ".tsv") or not head.lstrip().startswith(("{", "[")):
+            suffix, opens_as_json = path.suffix.lower(), head.lstrip().startswith(("{", "["))
+            if suffix in (".csv", ".tsv") or not (opens_as_json or suffix in (".json", ".jsonl", ".ndjson")):
                 yield from _table(file, columns)
             elif wrapped := _WRAPPED.match(head):
                 yield from _document(file, "item" if "{" not in wrapped[0] else f"{wrapped[1] or 'results'}.item")

@@ -44,6 +44,9 @@ _QUESTION = _pattern(
     r"(?:can|could|would|will|do|did|are|have) you)\b(?! i\b)"
 )
 _FAULT = _pattern(r"\A(?:no|wrong|do(?:n'?t| not)|never|always)\b|\b(?:should|instead|rather than|next time|, not)\b")
+_MILESTONE = _pattern(
+    r"(?:my|our|the) (?:\S+ ){1,4}(?:(?:start|begin|end|expire|renew|open|close)(?:s|e?d)|began|is due)\b"
+)
 _RELATIVE_DAY = _pattern(
     r"\b(?:today|tonight|tomorrow|yesterday|(?:next|last|this) (?:week(?:end)?|month|year|night|\w+day)|"
     r"\w+ (?:days|weeks|months|years) ago|in \w+ (?:days|weeks|months))\b"
@@ -85,6 +88,11 @@ def is_question(sentence: str) -> bool:
 
 def finds_fault(text: str) -> bool:
     return bool(_FAULT.search(text)) and not is_question(text)
+
+
+def is_milestone(sentence: str) -> bool:
+    """Whether it says when something of the speaker's begins or ends."""
+    return bool(_MILESTONE.match(sentence) and _RELATIVE_DAY.search(sentence))
 
 
 def _closed(text: str) -> str:

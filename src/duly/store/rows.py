@@ -119,6 +119,8 @@ class Rows(Generic[R]):
         after: list[Condition] = []
         while rows := self.find(*extra, *after, order=tuple(names), limit=BATCH, **where):
             yield from rows
+            if len(rows) < BATCH:
+                return
             after = [key > tuple(getattr(rows[-1], name) for name in names)]
 
     def page(self, limit: int, cursor: str | None, *extra: Condition, **where: Any) -> tuple[list[R], str | None]:

@@ -11,6 +11,12 @@ from tests.support import ADMIN_KEY, contents, serving
 SOME_ID = "8f14e45f-ceea-467f-a0e6-1c1b3e1e0000"
 
 
+def retrieval(kind, limit=None):
+    if not hasattr(engram, "HybridRetrieval"):  # Before 1.0.
+        return engram.RetrievalConfig(kind.lower(), limit or 10)
+    return getattr(engram, f"{kind}Retrieval")(limit)
+
+
 @pytest.fixture
 def server(store, stack):
     return stack.enter_context(serving(store, config="personalization", user_ids="ignore-case"))
@@ -40,10 +46,10 @@ def test_a_program_written_for_engram(sdk):
             [],
         )
 
-    for config in (None, engram.VectorRetrieval(), engram.BM25Retrieval(limit=2), engram.HybridRetrieval(limit=1)):
+    for config in (None, retrieval("Vector"), retrieval("BM25", 2), retrieval("Hybrid", 1)):
         found = sdk.memories.search(query="dark mode", user_id="alice", retrieval_config=config)
         assert found[0].content == "The user prefers dark mode." and found.total == len(found)
-    assert len(sdk.memories.search(query="x", user_id="ALICE", retrieval_config=engram.FetchRetrieval())) == 5
+    assert len(sdk.memories.search(query="x", user_id="ALICE", retrieval_config=retrieval("Fetch"))) == 5
     assert len(sdk.memories.search(query="x", user_id="nobody")) == len(sdk.memories.search(query="dark")) == 0
 
     assert sdk.memories.get(found[0].id, user_id="alice").topic == "UserKnowledge"
@@ -63,7 +69,7 @@ def test_the_async_sdk_and_a_bounded_topic(server):
                 await client.runs.wait(run.run_id, interval=0.02)
             topics = [engram.Topic("ConversationSummary", {"conversation_id": "c2"})]
             return await client.memories.search(
-                query="x", user_id="a", topics=topics, retrieval_config=engram.FetchRetrieval()
+                query="x", user_id="a", topics=topics, retrieval_config=retrieval("Fetch")
             )
 
     [summary] = asyncio.run(program())
@@ -110,6 +116,6 @@ def test_our_client_takes_the_sdks_objects(store):
             ).run_id
         )
         found = duly.memories.search(
-            query="kites", user_id="a", topics=[engram.Topic("UserKnowledge")], retrieval_config=engram.BM25Retrieval()
+            query="kites", user_id="a", topics=[engram.Topic("UserKnowledge")], retrieval_config=retrieval("BM25")
         )
         assert [memory.content for memory in found] == contents(duly, "a") == ["Kites"]

@@ -55,7 +55,8 @@ class IndexCache:
             if index is not None:
                 self._entries[key] = (index, index.bytes)
                 self.bytes += index.bytes
-            while self.bytes > self._max_bytes and len(self._entries) > 1:
+            # A read uses a user's index and the shared one, which must not push each other out.
+            while self.bytes > self._max_bytes and len(self._entries) > 2:
                 self.bytes -= self._entries.popitem(last=False)[1][1]
 
     def _refresh(self, key: Key, index: ScopeIndex | None) -> ScopeIndex:

@@ -2,14 +2,19 @@
 
 import asyncio
 import json
+import socket
+import subprocess
+import sys
 import time
 from collections import Counter
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 from fastapi import FastAPI
 from pydantic import BaseModel
 
 from benchmarks import peers
+from tests.support import closed_port, eventually
 
 CLIENTS = 32
 bare = FastAPI()
@@ -22,6 +27,24 @@ class Query(BaseModel):
 @bare.post("/v1/recall")
 def only_embeds(body: Query):
     return {"dimensions": len(peers.embedder().embed([body.query])[0])}
+
+
+@contextmanager
+def bare_server():
+    """Yields its URL."""
+    port = closed_port()
+    arguments = ["benchmarks.load:bare", "--port", str(port), "--log-level", "warning"]
+    with subprocess.Popen([sys.executable, "-m", "uvicorn", *arguments]) as process:
+        try:
+            eventually(lambda: _listens(port))
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            process.kill()
+
+
+def _listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def hammer(url, key, bodies, seconds):

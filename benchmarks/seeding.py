@@ -29,7 +29,7 @@ def pool():
 def queries():
     """Distinct for ever, so that no cache of queries can help."""
     for lap in range(10**6):
-        yield from (f"{case['query']} {lap}" for case in CASES)
+        yield from dict.fromkeys(f"{case['query']} {lap}" for case in CASES)
 
 
 def rows(size, per_user=PER_USER):

@@ -4,25 +4,25 @@ import argparse
 import os
 import random
 import re
-import subprocess
-import sys
+import signal
 import tempfile
 import time
 import uuid
 from contextlib import closing, contextmanager
-from itertools import count, pairwise
+from itertools import count
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import mean, median, quantiles
 
-import httpx2
+import numpy as np
 import psycopg
 
 from benchmarks import load, peers, seeding, systems
 from duly import Duly
 from tests.processes import server_process
-from tests.support import ADMIN_KEY, closed_port, connected, eventually
+from tests.support import ADMIN_KEY, connected
 
 QUERIES = seeding.queries()
+BURST, WARM_UP = 10, 4
 
 
 def report(measure, value):
@@ -35,14 +35,23 @@ def timed(operation, *arguments):
     return 1000 * (time.perf_counter() - started)
 
 
-def race(rounds=300, **contenders):
+def floor(query):
+    peers.embedder().embed([query])
+
+
+def race(rounds=600, **contenders):
     """Each contender's median, in ms. They take turns in short bursts, so that drift in the machine hits all."""
     times = {name: [] for name in ("floor", *contenders)}
-    contenders["floor"] = lambda query: peers.embedder().embed([query])
-    for _ in range(rounds // 20 + 1):
-        for name, operation in contenders.items():
-            times[name] += [timed(operation, next(QUERIES)) for _ in range(20)]
-    return {name: median(values[20:]) for name, values in times.items()}
+    for _ in range(rounds // BURST + WARM_UP):
+        for name, operation in {"floor": floor, **contenders}.items():
+            times[name] += [timed(operation, next(QUERIES)) for _ in range(BURST)]
+    return {name: median(values[WARM_UP * BURST :]) for name, values in times.items()}
+
+
+def beside_floor(steps):
+    """The times that `steps` yields, and the floor's median between them."""
+    pairs = [(taken, [timed(floor, next(QUERIES)) for _ in range(3)][-1]) for taken in steps]
+    return [taken for taken, _ in pairs], median(lowest for _, lowest in pairs)
 
 
 def searcher(duly, users):
@@ -63,47 +72,46 @@ def filled_mem0(size, vector_store=None):
 
 def embedded(folder, options):
     for size in (1000, 10_000):
-        with (
-            Duly(seeding.fill(f"{folder}/{size}.db", size), feedback_per_minute=0) as duly,
-            closing(filled_mem0(size)) as peer,
-        ):
-            ours = race(
-                duly=searcher(duly, 10), recall=lambda query: duly.recall(query, user_id=f"user{random.randrange(10)}")
+        with Duly(seeding.fill(f"{folder}/{size}.db", size)) as duly, closing(filled_mem0(size)) as peer:
+            found = race(
+                duly=searcher(duly, 10),
+                recall=lambda query: duly.recall(query, user_id=f"user{random.randrange(10)}"),
+                mem0=lambda query: peer.search(f"user{random.randrange(10)}", query, 10),
             )
-            theirs = race(40, mem0=lambda query: peer.search(f"user{random.randrange(10)}", query, 10))["mem0"]
-            report(f"{size:,} memories: the floor", f"{ours['floor']:.2f} ms")
-            report("… hybrid search", f"{ours['duly']:.2f} ms, {ours['duly'] / ours['floor']:.2f}× the floor")
-            report("… mem0 embedded", f"{theirs:.1f} ms, {theirs / ours['duly']:.1f}× Duly")
-            report(
-                "… recall with its receipt", f"{ours['recall']:.2f} ms, {ours['recall'] / ours['duly']:.2f}× a search"
-            )
-    with Duly(f"{folder}/10000.db", feedback_per_minute=0) as duly:
-        times = []
-        for number, case in enumerate(random.Random(0).sample(seeding.CASES, 300)):
-            receipt = duly.recall(case["query"], user_id=f"user{number % 100}")
+        search = found["duly"]
+        report(f"{size:,} memories: the floor", f"{found['floor']:.2f} ms")
+        report("… hybrid search", f"{search:.2f} ms, {search / found['floor']:.2f}× the floor")
+        report("… mem0 embedded", f"{found['mem0']:.1f} ms, {found['mem0'] / search:.1f}× Duly")
+        report("… recall with its receipt", f"{found['recall']:.2f} ms, {found['recall'] / search:.2f}× a search")
 
-            def until_visible(receipt=receipt, case=case):
-                duly.feedback(receipt.id, "thumbs_down", correction=case["correction"])
-                duly.memories.search(case["query"], user_id=receipt.user_id)
 
-            times.append(timed(until_visible))
-        slow, floor = quantiles(times, n=20)[-1], race()["floor"]
-        report(
-            "Correction until visible, p95",
-            f"{slow:.1f} ms, {slow / floor:.1f}× the floor (median {median(times):.1f} ms)",
+def correction(folder, options):
+    def until_visible(receipt, case):
+        duly.feedback(receipt.id, "thumbs_down", correction=case["correction"])
+        duly.memories.search(next(QUERIES), user_id=receipt.user_id)
+
+    with Duly(seeding.fill(f"{folder}/corrected.db", 10_000)) as duly:
+        times, lowest = beside_floor(
+            timed(until_visible, duly.recall(case["query"], user_id=f"user{number % 100}"), case)
+            for number, case in enumerate(random.Random(0).sample(seeding.CASES, 500))
         )
+    slow = quantiles(times, n=20)[-1]
+    report(
+        "Correction until visible, p95", f"{slow:.1f} ms, {slow / lowest:.1f}× the floor; median {median(times):.1f} ms"
+    )
 
 
 def large_user(folder, options):
+    def after_a_write():
+        duly.remember(next(QUERIES), user_id="user0")
+        return timed(searcher(duly, 1), next(QUERIES))
+
     with Duly(seeding.fill(f"{folder}/one.db", 50_000, 50_000)) as duly:
-        times = []
-        for _ in range(60):
-            duly.remember(next(QUERIES), user_id="user0")
-            times.append(timed(searcher(duly, 1), next(QUERIES)))
-        report(
-            "One user with 50,000, straight after a write",
-            f"{median(times):.1f} ms, {median(times) / race()['floor']:.1f}× the floor",
-        )
+        first = timed(searcher(duly, 1), next(QUERIES))
+        times, lowest = beside_floor(after_a_write() for _ in range(100))
+    usual = median(times)
+    report("One user with 50,000, straight after a write", f"{usual:.1f} ms, {usual / lowest:.1f}× the floor")
+    report("… the first read, which fills the cache", f"{first / 1000:.1f} s")
 
 
 def scale(folder, options):
@@ -129,33 +137,26 @@ def scale(folder, options):
 
 
 def http(folder, options):
+    """The two servers take turns, and Duly's is frozen in between, so that its runs do not slow the other."""
     bodies = ({"query": query, "user_id": f"user{n % 100}"} for n, query in enumerate(QUERIES))
-    port = closed_port()
-    arguments = ["benchmarks.load:bare", "--port", str(port), "--log-level", "warning"]
-    with subprocess.Popen([sys.executable, "-m", "uvicorn", *arguments]) as bare:
-        try:
-            eventually(lambda: _answers(f"http://127.0.0.1:{port}/none"))
-            floor = [load.hammer(f"http://127.0.0.1:{port}", "", bodies, seconds) for seconds in (2, 8)][1][0]
-        finally:
-            bare.kill()
     store = seeding.fill(f"{folder}/http.db", 10_000)
-    seeding.queue(store, 10_000)
-    with server_process(store) as server:
-        load.hammer(server.url, ADMIN_KEY, bodies, 3)
-        before = _queued(store)
-        rate, errors = load.hammer(server.url, ADMIN_KEY, bodies, 8)
-        done = before - _queued(store)
+    seeding.queue(store, 20_000)
+    turns, seconds, bare, ours, runs = 6, 5, [], [], []
+    with load.bare_server() as bare_url, server_process(store) as server:
+        for _ in range(turns + 1):
+            before = _queued(store)
+            ours.append(load.hammer(server.url, ADMIN_KEY, bodies, seconds))
+            runs.append((before - _queued(store)) / seconds)
+            server.send_signal(signal.SIGSTOP)
+            bare.append(load.hammer(bare_url, "", bodies, seconds))
+            server.send_signal(signal.SIGCONT)
+    rate, highest = (mean(rate for rate, _ in results[1:]) for results in (ours, bare))
+    errors = sum(errors for _, errors in ours)
     report(
         "HTTP recalls, 32 clients, with runs in progress",
-        f"{rate:.0f}/s, {rate / floor:.0%} of the bare route's {floor:.0f}/s; {errors} errors; {done / 8:.0f} runs/s",
+        f"{rate:.0f}/s, {rate / highest:.0%} of the bare route's {highest:.0f}/s; {errors} errors; "
+        f"{mean(runs[1:]):.0f} runs/s",
     )
-
-
-def _answers(url):
-    try:
-        return httpx2.get(url)
-    except httpx2.RequestError:
-        return None
 
 
 def _queued(store):
@@ -166,16 +167,19 @@ def _queued(store):
 def backlog(folder, options):
     store = f"{folder}/backlog.db"
     seeding.queue(store, options.backlog)
-    with Duly(store):
-        samples = [(time.monotonic(), options.backlog)]
-        while samples[-1][1] and samples[-1][0] - samples[0][0] < options.drain_seconds:
-            time.sleep(5)
-            samples.append((time.monotonic(), _queued(store)))
-    rates = [(a[1] - b[1]) / (b[0] - a[0]) for a, b in pairwise(samples) if b[1]] or [0]
-    drained = options.backlog - samples[-1][1]
+    with Duly(store) as duly:
+        samples = [(time.monotonic(), 0)]
+        while samples[-1][1] < options.backlog:
+            time.sleep(2)
+            samples.append((time.monotonic(), options.backlog - _queued(store)))
+        failed = len(duly.runs.list(status="failed"))
+    moments, drained = zip(*samples, strict=True)
+    tenth = options.backlog / 10
+    rates = tenth / np.diff(np.interp(tenth * np.arange(11), drained, moments))
     report(
         f"A backlog of {options.backlog:,} runs",
-        f"{drained:,} drained; {median(rates):.0f}/s, from {min(rates):.0f} to {max(rates):.0f} in 5 s windows",
+        f"{(moments[-1] - moments[0]) / 60:.1f} min, {failed} failed; "
+        f"runs a second in each tenth: {', '.join(f'{rate:.0f}' for rate in rates)}",
     )
 
 
@@ -226,12 +230,11 @@ def postgres(folder, options):
 
 
 def main():
-    parts = {part.__name__: part for part in (embedded, postgres, large_user, scale, http, backlog)}
+    parts = {part.__name__: part for part in (embedded, correction, postgres, large_user, scale, http, backlog)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--largest", type=int, default=1_000_000)
     parser.add_argument("--backlog", type=int, default=100_000)
-    parser.add_argument("--drain-seconds", type=float, default=60, help="how long to watch the backlog drain")
     options = parser.parse_args()
     print("| Measure | Result |\n|---|---|")
     with tempfile.TemporaryDirectory() as folder:

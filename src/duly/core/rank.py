@@ -20,8 +20,8 @@ def idf(documents: int, containing: Any) -> Vector:
     return result
 
 
-def saturation(frequency: Vector, length: Vector, mean_length: float) -> Vector:
-    result: Vector = frequency * (K1 + 1) / (frequency + K1 * (1 - B + B * length / mean_length))
+def saturation(frequency: Any, length: Vector, mean_length: float) -> Vector:
+    result: Vector = frequency * (K1 + 1) / (frequency + K1 * (1 - B) + K1 * B / mean_length * length)
     return result
 
 

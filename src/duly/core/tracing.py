@@ -8,6 +8,7 @@ from typing import Any
 from opentelemetry import context, trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+_TRACER = trace.get_tracer("duly")  # A stand-in, which follows whatever provider the host sets later.
 _PROPAGATOR = TraceContextTextMapPropagator()
 
 
@@ -16,9 +17,7 @@ def span(operation: str, group: str | None) -> Iterator[trace.Span]:
     name = group or "default"
     attributes = {"gen_ai.operation.name": operation, "gen_ai.provider.name": "duly", "gen_ai.data_source.id": name}
     options: dict[str, Any] = {"record_exception": False, "set_status_on_exception": False}
-    with trace.get_tracer("duly").start_as_current_span(
-        f"{operation} {name}", attributes=attributes, **options
-    ) as made:
+    with _TRACER.start_as_current_span(f"{operation} {name}", attributes=attributes, **options) as made:
         try:
             yield made
         except Exception as error:

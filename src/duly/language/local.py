@@ -1,17 +1,15 @@
 """The interpreter that needs no LLM. It keeps the speaker's own words and never invents any."""
 
 import re
-import threading
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-
-import numpy as np
 
 from duly.core.config import Topic
 from duly.core.reconcile import Candidate, Claim, Verdict
 from duly.core.records import Statement, Vector
 from duly.language import features, fitted
 from duly.language.embedder import Embedder
+from duly.language.recent import RecentVectors
 from duly.language.sameness import gist
 from duly.language.wording import choice, facts_within, is_english, read, sentences
 from duly.language.words import fold
@@ -23,15 +21,13 @@ _ONE_OFF = re.compile(
 _ALWAYS_MARGIN, _ALWAYS_FLOOR = 0.15, 0.45
 _SAME_OCCASION, _SIMILAR_OCCASION, _RIVAL_CHOICE = 0.92, 0.7, 0.25
 _TASTE_BONUS = 0.7  # A missed preference costs more than a stray one.
-_CACHED_VECTORS = 8000
 _MAX_SENTENCES = 50
 
 
 class LocalInterpreter:
     def __init__(self, embedder: Embedder) -> None:
         self.embedder = embedder
-        self._vectors: dict[str, Vector] = {}
-        self._lock = threading.Lock()
+        self.recent = RecentVectors(embedder)
 
     @cached_property
     def _semantic(self) -> bool:
@@ -40,18 +36,6 @@ class LocalInterpreter:
     @property
     def _models(self) -> fitted.Models:
         return fitted.models(self._semantic)
-
-    def recurring(self, texts: Sequence[str]) -> Vector:
-        """Vectors of single words and of topic descriptions, which come up again and again."""
-        with self._lock:
-            known = {text: self._vectors[text] for text in texts if text in self._vectors}
-        if missing := [text for text in texts if text not in known]:
-            known.update(zip(missing, self.embedder.embed(missing), strict=True))
-            with self._lock:
-                if len(self._vectors) > _CACHED_VECTORS:
-                    self._vectors.clear()
-                self._vectors.update(known)
-        return np.array([known[text] for text in texts], np.float32)
 
     def is_lasting(self, sentence: str, vector: Vector) -> bool:
         if _ONE_OFF.search(fold(sentence)):
@@ -75,14 +59,14 @@ class LocalInterpreter:
 
         def closeness(name: str) -> float:
             topic = topics[name]
-            best = float((self.recurring([topic.description or name, *topic.examples]) @ vector).max())
+            best = float((self.recent.embed([topic.description or name, *topic.examples]) @ vector).max())
             return (best - _ALWAYS_MARGIN if best > _ALWAYS_FLOOR else best - 1) if topic.always else best
 
         return max(topics, key=closeness)
 
     def odds(self, claim: Claim, candidates: Sequence[Candidate]) -> list[tuple[float, Statement]]:
         """The probability that the claim makes each of the likeliest candidates false, highest first."""
-        pairs = features.pairs(claim, candidates, self.recurring if self._semantic else None)
+        pairs = features.pairs(claim, candidates, self.recent.embed if self._semantic else None)
         found = zip(self._models.falsified(claim, pairs), (pair.candidate.statement for pair in pairs), strict=True)
         return sorted(found, key=lambda row: -row[0])
 
@@ -97,7 +81,7 @@ class LocalInterpreter:
             if not (old.occasion and (earlier := choice(old.content))):
                 others.append(candidate)
                 continue
-            occasion, one, other = self.recurring([old.occasion, picked, earlier])
+            occasion, one, other = self.recent.embed([old.occasion, picked, earlier])
             alike = float(occasion @ claim.query_vector)
             if gist(picked) == gist(earlier):
                 if alike >= _SAME_OCCASION:

@@ -68,8 +68,7 @@ class Call:
         return keyed_hash(self.runtime.project(self.project_id).salt, *parts)
 
     def stamps(self, user_id: str) -> dict[str, Stamp]:
-        with self.peek() as session:
-            found, revision = session.stamps(user_id)
+        found, revision = self.runtime.request_path.stamps(self.project_id, user_id)
         self._config = self.runtime.project(self.project_id, revision).config
         stamps: dict[str, Stamp] = {user_id: (None, 0), **found}
         if user_id == self.caller.user_id and stamps[user_id][0] != self.caller.epoch:

@@ -3,8 +3,8 @@
 import threading
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from duly.core.scope import Selection
 from duly.language.words import terms, text_key
 
 Mask = NDArray[np.bool_]
+_KEPT_SELECTIONS = 4
 _OVERHEAD = 1500  # Bytes of Python objects that one statement takes, beside its text and vectors.
 
 
@@ -43,6 +44,22 @@ class _Column:
         return self._data[: self.size]
 
 
+class Selected(NamedTuple):
+    """The rows that a read covers."""
+
+    mask: Mask
+    rows: NDArray[np.intp]
+    length: float  # Their terms, counted together.
+
+
+class Postings(NamedTuple):
+    """An entry for each of the query's terms in each row that has it."""
+
+    rows: NDArray[np.int32]
+    frequency: NDArray[np.int32]
+    term: NDArray[np.intp]
+
+
 class ScopeIndex:
     """Rows are only appended. A removed statement's row moves to scope 0, which no read selects."""
 
@@ -67,12 +84,14 @@ class ScopeIndex:
         self._content = _Column(np.float32)
         self._occasion = _Column(np.float32)
         self.occasion_row = _Column(np.int32)
+        self._selected: dict[tuple[bool, ...], Selected] = {}
 
     @property
     def worn(self) -> bool:
         return len(self.rows) > 2 * len(self.position) + 64
 
     def apply(self, changes: Sequence[tuple[Statement, Vectors]]) -> None:
+        self._selected.clear()
         added = []
         for statement, vectors in changes:
             at = self.position.get(statement.id)
@@ -133,45 +152,48 @@ class ScopeIndex:
             at = self.position.get(statement_id)
             return None if at is None else self.rows[at]
 
-    def mask(self, selection: Selection) -> Mask:
-        allowed = [topic in selection and selection[topic].items() <= properties for topic, properties in self._scopes]
-        result: Mask = np.array([False, *allowed])[self._scope.values]
-        return result
+    def select(self, selection: Selection) -> Selected:
+        allowed = tuple(topic in selection and selection[topic].items() <= values for topic, values in self._scopes)
+        if allowed not in self._selected:
+            if len(self._selected) >= _KEPT_SELECTIONS:
+                self._selected.clear()
+            mask = np.array([False, *allowed])[self._scope.values]
+            self._selected[allowed] = Selected(mask, np.flatnonzero(mask), float(self.length.values @ mask))
+        return self._selected[allowed]
 
     def members(self, selection: Selection) -> list[Statement]:
         with self.lock:
-            if not any(topic in selection for topic, _ in self._scopes):
-                return []
-            return [self.rows[at] for at in np.flatnonzero(self.mask(selection)).tolist()]
+            return [self.rows[at] for at in self.select(selection).rows.tolist()]
 
     def reworded_parts(self) -> list[Statement]:
         with self.lock:
             return [part for parts in self.parts.values() for part in parts.values() if part.reworded]
 
-    def with_text(self, text: str) -> Iterator[Statement]:
+    def with_text(self, text: str) -> list[Statement]:
         with self.lock:
-            rows = [at for at in self._by_text.get(text_key(text), ()) if self._scope.values[at]]
-            return iter([self.rows[at] for at in rows])
+            return [self.rows[at] for at in self._by_text.get(text_key(text), ()) if self._scope.values[at]]
 
-    def postings(self, query_terms: Sequence[str], mask: Mask) -> NDArray[np.int32]:
-        """Three rows: for each occurrence within the mask, the statement, the frequency and the term."""
+    def postings(self, query_terms: Sequence[str], selected: Selected) -> Postings:
         lists = [self._postings.get(term, b"") for term in query_terms]
-        pairs = np.frombuffer(b"".join(lists), np.int32).reshape(-1, 2).T
-        term = np.repeat(np.arange(len(lists), dtype=np.int32), [len(found) // 2 for found in lists])
-        return np.vstack((pairs, term))[:, mask[pairs[0]]]
+        pairs = np.frombuffer(b"".join(lists), np.int32).reshape(-1, 2)
+        term = np.arange(len(lists)).repeat([len(found) // 2 for found in lists])
+        if len(selected.rows) < len(self.rows):
+            kept = selected.mask[pairs[:, 0]]
+            pairs, term = pairs[kept], term[kept]
+        return Postings(pairs[:, 0], pairs[:, 1], term)
 
-    def content_cosines(self, query: Vector, mask: Mask, keyword: Vector) -> Vector:
+    def content_cosines(self, query: Vector, rows: NDArray[np.intp], keyword: Vector) -> Vector:
         if self._content.values.shape[1] != len(query):
             raise UnavailableError("The embedder's vectors have another size than the stored ones; run `duly reindex`.")
         cosine: Vector = self._content.values @ query
         return cosine
 
-    def cosines(self, query: Vector, mask: Mask, keyword: Vector) -> Vector:
+    def cosines(self, query: Vector, rows: NDArray[np.intp], keyword: Vector) -> Vector:
         """Each row's similarity to the query, by its text or by its occasion."""
-        cosine = self.content_cosines(query, mask, keyword)
+        cosine = self.content_cosines(query, rows, keyword)
         if self._occasion.size:
-            rows = self.occasion_row.values
-            cosine[rows] = np.maximum(cosine[rows], self._occasion.values @ query)
+            at = self.occasion_row.values
+            cosine[at] = np.maximum(cosine[at], self._occasion.values @ query)
         return cosine
 
     def vectors(self, ids: Iterable[str]) -> dict[str, Vectors]:

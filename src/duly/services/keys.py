@@ -23,8 +23,7 @@ def authenticate(runtime: Runtime, credential: str | None) -> Caller:
         raise AuthError("Send a key in the header `Authorization: Bearer <key>`.")
     if credential.startswith(tokens.PREFIX):
         return tokens.authenticate(runtime, credential)
-    with runtime.database.peek() as session:
-        found = session.key(runtime.digest("key", credential))
+    found = runtime.request_path.key(runtime.digest("key", credential))
     if found is None or not found[1].usable:
         raise AuthError("This key is unknown or has been revoked.")
     return Caller(found[0], Role[found[1].role], found[1].id)
@@ -109,7 +108,7 @@ def ensure_admin_key(runtime: Runtime, project_id: str) -> str | None:
             session.keys.add(key)
             return secret
         digest = runtime.digest("key", given)
-        if found := session.key(digest):
+        if found := runtime.request_path.key(digest):
             if found[0] != project_id or found[1].role != "admin" or not found[1].usable:
                 raise ValidationError("DULY_API_KEY is revoked, or is not an admin key of this project; set another.")
         else:

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from duly.core.records import Vector, Vectors
-from duly.services.index import Mask, ScopeIndex
+from duly.services.index import ScopeIndex
 from duly.store import vectors
 from duly.store.database import Database
 
@@ -20,10 +21,9 @@ class LargeIndex(ScopeIndex):
         self._database = database
         self._project_id, self._user_id, self._group = key
 
-    def content_cosines(self, query: Vector, mask: Mask, keyword: Vector) -> Vector:
+    def content_cosines(self, query: Vector, rows: NDArray[np.intp], keyword: Vector) -> Vector:
         """Exact for the best keyword matches and for pgvector's nearest. A filter that leaves out most of the
         scope would empty the nearest, so then every row that it leaves is scored."""
-        rows = np.flatnonzero(mask)
         broad = 2 * len(rows) > len(self.position)
         if broad:
             rows = rows[keyword[rows] > 0]

@@ -54,7 +54,8 @@ def memory(call: Call, statements: Sequence[Statement], score: float | None = No
     }
     if first.parent_id:
         values.update(_bounded(statements))
-    return r.Memory(**values, deleted_at=values["updated_at"] if values["status"] == "deleted" else None)
+    values["deleted_at"] = values["updated_at"] if values["status"] == "deleted" else None
+    return r.Memory.model_validate(values)
 
 
 def _bounded(statements: Sequence[Statement]) -> dict[str, Any]:

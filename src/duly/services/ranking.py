@@ -10,7 +10,7 @@ from duly.core import rank
 from duly.core.records import Statement, Vector
 from duly.core.scope import Selection
 from duly.language.words import terms
-from duly.services.index import Mask, ScopeIndex
+from duly.services.index import ScopeIndex, Selected
 
 Hit = tuple[Statement, float]
 
@@ -31,32 +31,32 @@ def best(
     with ExitStack() as held:
         for index in indexes:
             held.enter_context(index.lock)
-        masks = [index.mask(selection) for index in indexes]
-        for index, mask, keyword in zip(indexes, masks, _keyword(indexes, masks, query_terms), strict=True):
+        chosen = [index.select(selection) for index in indexes]
+        for index, (_, rows, _), keyword in zip(indexes, chosen, _keyword(indexes, chosen, query_terms), strict=True):
             if vector is None:
-                scores, mask = keyword, mask & (keyword > 0)
+                scores, rows = keyword, rows[keyword[rows] > 0]
             else:
-                scores = rank.fuse(index.cosines(vector, mask, keyword), keyword, alpha)
-                scores[index.occasion_row.values] += rank.CORRECTION_BONUS if alpha < 1 else 0
+                scores = rank.fuse(index.cosines(vector, rows, keyword), keyword, alpha)
+                if alpha < 1 and index.occasion_row.size:
+                    scores[index.occasion_row.values] += rank.CORRECTION_BONUS
             scores *= index.weight.values
             for statement_id, count in (doubts or {}).items():
                 if count >= rank.DEMOTE_AT and (at := index.position.get(statement_id)) is not None:
                     scores[at] = min(scores[at], scores[at] * rank.demotion(count))
-            rows = np.flatnonzero(mask)
             if len(rows) > limit:
-                rows = rows[np.argpartition(scores[rows], -limit)[-limit:]]
+                rows = rows[scores[rows].argpartition(-limit)[-limit:]]
             hits += zip([index.rows[at] for at in rows.tolist()], scores[rows].tolist(), strict=True)
     hits.sort(key=lambda hit: (hit[1], hit[0].created_at), reverse=True)
     return hits[:limit]
 
 
-def _keyword(indexes: Sequence[ScopeIndex], masks: Sequence[Mask], query_terms: Sequence[str]) -> list[Vector]:
-    found = [index.postings(query_terms, mask) for index, mask in zip(indexes, masks, strict=True)]
-    if not any(postings.size for postings in found):
-        return [np.zeros(len(mask), np.float32) for mask in masks]
-    documents = sum(int(np.count_nonzero(mask)) for mask in masks)
-    mean = sum(float(index.length.values @ mask) for index, mask in zip(indexes, masks, strict=True)) / documents
-    idf = rank.idf(documents, sum(np.bincount(postings[2], minlength=len(query_terms)) for postings in found))
+def _keyword(indexes: Sequence[ScopeIndex], chosen: Sequence[Selected], query_terms: Sequence[str]) -> list[Vector]:
+    found = [index.postings(query_terms, selected) for index, selected in zip(indexes, chosen, strict=True)]
+    if not any(len(postings.rows) for postings in found):
+        return [np.zeros(len(index.rows), np.float32) for index in indexes]
+    documents = sum(len(selected.rows) for selected in chosen)
+    mean = sum(selected.length for selected in chosen) / documents
+    idf = rank.idf(documents, sum(np.bincount(postings.term, minlength=len(query_terms)) for postings in found))
     share = idf / idf.sum()
     return [
         np.bincount(

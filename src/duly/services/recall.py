@@ -4,14 +4,15 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any
+
+import numpy as np
 
 from duly.core import paths, rank, tracing
 from duly.core import results as r
 from duly.core.chat import message_text
 from duly.core.context import Line, fit
 from duly.core.errors import NotFoundError, ValidationError
-from duly.core.records import ReceiptRecord, Shown, Statement, new_id, now
+from duly.core.records import ReceiptRecord, Shown, Statement, Vector, new_id, now
 from duly.core.requests.base import ById
 from duly.core.requests.loop import Attach, ListReceipts, Recall
 from duly.core.scope import selects
@@ -58,8 +59,7 @@ def recall(call: Call, request: Recall) -> r.Receipt:
     if earlier:
         record = _extend(call, earlier, record)
     else:
-        with call.runtime.database.note(call.project_id) as session:
-            session.receipts.add(record)
+        call.runtime.request_path.add_receipt(call.project_id, record)
     return present.receipt(call, record, lines)
 
 
@@ -102,14 +102,14 @@ def _standing(statement: Statement, always: bool, touched: Sequence[str] | None)
     return "pinned" if statement.pinned else "always" if always else None
 
 
-def _query_vector(view: View, request: Recall) -> Any:
+def _query_vector(view: View, request: Recall) -> Vector:
     """Recent turns say what a follow-up such as "and for Sunday?" is about."""
     recent = " ".join(message_text(message) for message in request.history[-_HISTORY_TURNS:]).strip()
+    query: Vector = view.call.runtime.local.recent.embed([request.query])[0]  # Feedback will want it again.
     if not recent:
-        return view.call.runtime.embedder.embed([request.query])[0]
-    query, context = view.call.runtime.embedder.embed([request.query, recent])
-    mixed = query + _HISTORY_WEIGHT * context
-    return mixed / (mixed @ mixed) ** 0.5
+        return query
+    mixed: Vector = query + _HISTORY_WEIGHT * view.call.runtime.embedder.embed([recent])[0]
+    return mixed / np.linalg.norm(mixed)
 
 
 def _pair_conflicts(lines: list[Line], contesting: Sequence[Statement]) -> list[Line]:

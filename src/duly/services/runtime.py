@@ -14,6 +14,7 @@ from duly.language.local import LocalInterpreter
 from duly.language.model import make_model
 from duly.services.cache import IndexCache
 from duly.store.opening import open_database
+from duly.store.request_path import RequestPath
 from duly.store.session import Session
 
 REINDEXING = "reindexing"
@@ -41,6 +42,7 @@ class Runtime:
         self.model = make_model(settings)
         self.work_arrived = threading.Event()
         self.database = open_database(settings.store, settings.timeout)
+        self.request_path = RequestPath(self.database)
         self.cache = IndexCache(self.database, settings.cache_bytes)
         self._projects: dict[str, OpenProject] = {}
         self._turns = [threading.RLock() for _ in range(64)]

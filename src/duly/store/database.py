@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,7 @@ class Database(ABC):
             json_deserializer=from_json,
             **options,
         )
+        self._faults = (sa.exc.DBAPIError, sa.exc.TimeoutError, OSError, self.engine.dialect.loaded_dbapi.Error)
 
     @abstractmethod
     def lock_schema(self, connection: sa.Connection) -> None:
@@ -54,7 +55,7 @@ class Database(ABC):
     @abstractmethod
     def backup(self, target: Path) -> None: ...
 
-    def writing(self, connection: sa.Connection, sync: bool) -> AbstractContextManager[None]:
+    def writing(self, connection: sa.PoolProxiedConnection, sync: bool) -> AbstractContextManager[None]:
         return nullcontext()
 
     def close(self) -> None:
@@ -67,10 +68,22 @@ class Database(ABC):
                 yield connection
         except sa.exc.IntegrityError:
             raise Duplicate from None
-        except (sa.exc.DBAPIError, sa.exc.TimeoutError, OSError) as error:
-            cause = str(getattr(error, "orig", error)).strip().splitlines()[0].rstrip(".")
-            hint = "; is the disk full?" if "I/O error" in cause else "."
-            raise UnavailableError(f"The store {self.label} cannot be used: {cause}{hint}") from error
+        except self._faults as error:
+            raise self._unavailable(error) from error
+
+    @contextmanager
+    def driver(self) -> Iterator[sa.PoolProxiedConnection]:
+        """The driver's own connection. The pool finds out at the next checkout whether a fault has broken it."""
+        try:
+            with closing(self.engine.raw_connection()) as connection:
+                yield connection
+        except self._faults as error:
+            raise self._unavailable(error) from error
+
+    def _unavailable(self, error: Exception) -> UnavailableError:
+        cause = str(getattr(error, "orig", error)).strip().splitlines()[0].rstrip(".")
+        hint = "; is the disk full?" if "I/O error" in cause else "."
+        return UnavailableError(f"The store {self.label} cannot be used: {cause}{hint}")
 
     @contextmanager
     def peek(self, project_id: str = "") -> Iterator[Session]:
@@ -88,16 +101,9 @@ class Database(ABC):
     def write(self, project_id: str = "") -> Iterator[Session]:
         with (
             self.connect() as connection,
-            self.writing(connection, sync=True),
+            self.writing(connection.connection, sync=True),
             _transaction(connection, self.begin_write),
         ):
-            yield Session(connection, project_id)
-
-    @contextmanager
-    def note(self, project_id: str = "") -> Iterator[Session]:
-        """For one statement on the request path. It survives a killed process, but SQLite does not wait
-        for the disk, so a power cut may lose it."""
-        with self.connect() as connection, self.writing(connection, sync=False):
             yield Session(connection, project_id)
 
 

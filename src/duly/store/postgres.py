@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from duly.core.errors import UnavailableError, ValidationError
 from duly.store.database import Database
 
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # One system call, where epoll takes four.
 _MIGRATION_LOCK = int.from_bytes(b"duly")
 
 
@@ -46,7 +47,7 @@ class Postgres(Database):
     def _check_alive(connection: Any, *_: object) -> None:
         """An idle connection has nothing to read unless the server has closed it. Seeing that costs no round
         trip, and makes the pool open another."""
-        with selectors.DefaultSelector() as selector:
+        with _Selector() as selector:
             if connection.closed or (
                 selector.register(connection.fileno(), selectors.EVENT_READ) and selector.select(0)
             ):

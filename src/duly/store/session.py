@@ -15,24 +15,12 @@ from duly.store.statements import Statements
 R = TypeVar("R")
 TABLES: dict[type, sa.Table] = {r.Statement: t.statements}
 
-_STAMPS = sa.select(
-    t.owners.c.user_id,
-    t.owners.c.epoch,
-    t.owners.c.revision,
-    sa.select(t.projects.c.revision).where(t.projects.c.id == sa.bindparam("project")).scalar_subquery(),
-).where(
-    t.owners.c.project_id == sa.bindparam("project"),
-    t.owners.c.user_id.in_([sa.bindparam("user"), sa.literal_column("''")]),
-)
 _LOCK = (
     sa.select(*(t.owners.c[name] for name in field_names(r.Owner)))
     .where(t.owners.c.project_id == sa.bindparam("project"), t.owners.c.user_id == sa.bindparam("user"))
     .with_for_update()
 )
 _FACT = sa.select(t.facts.c.value).where(t.facts.c.name == sa.bindparam("name"))
-_KEY = sa.select(*(t.keys.c[name] for name in field_names(r.KeyRecord)), t.keys.c.project_id).where(
-    t.keys.c.digest == sa.bindparam("digest")
-)
 
 
 class _Table(Generic[R]):
@@ -77,11 +65,6 @@ class Session:
             by_kind[type(record)][record.user_id, record.id] = record
         for kind, rows in by_kind.items():
             self.rows(kind).add(*rows.values(), on_conflict="replace")
-
-    def stamps(self, user_id: str) -> tuple[dict[str, tuple[str, int]], int]:
-        """In one query: the epoch and revision of a user and of the shared part, and the project's revision."""
-        rows = self.connection.execute(_STAMPS, {"project": self.project_id, "user": user_id}).all()
-        return {row[0]: (row[1], row[2]) for row in rows}, rows[0][3]
 
     def lock(self, user_id: str) -> r.Owner:
         """Hold an owner's row until the transaction ends, creating it if need be."""
@@ -139,7 +122,3 @@ class Session:
         """Make every process read these projects again."""
         statement = t.projects.update().where(t.projects.c.id.in_(ids))
         self.connection.execute(statement.values(revision=t.projects.c.revision + 1, **values))
-
-    def key(self, digest: str) -> tuple[str, r.KeyRecord] | None:
-        row = self.connection.execute(_KEY, {"digest": digest}).first()
-        return (row[-1], self.keys.build(row)) if row else None

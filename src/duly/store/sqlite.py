@@ -1,5 +1,6 @@
 """SQLite: one file, shared by any number of processes on one machine."""
 
+import os
 import sqlite3
 import sys
 import tempfile
@@ -20,9 +21,12 @@ else:
 
     @contextmanager
     def _file_lock(path: str) -> Iterator[None]:
-        with open(path, "ab", buffering=0) as file:
+        file = os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
+        try:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield
+        finally:
+            os.close(file)
 
 
 class SQLite(Database):
@@ -53,15 +57,15 @@ class SQLite(Database):
     def use_wal(self) -> None:
         with self.connect() as connection:
             if connection.exec_driver_sql("PRAGMA journal_mode").scalar() != "wal":
-                with self.writing(connection, sync=True):
+                with self.writing(connection.connection, sync=True):
                     connection.exec_driver_sql("PRAGMA journal_mode = WAL")
 
     @contextmanager
-    def writing(self, connection: sa.Connection, sync: bool) -> Iterator[None]:
+    def writing(self, connection: sa.PoolProxiedConnection, sync: bool) -> Iterator[None]:
         """Before 3.51.3, a checkpoint that overlaps another connection's write can corrupt the database.
         Checkpoints happen inside commits, so one lock across processes keeps them apart."""
         if connection.info.get("sync") != sync:
-            connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
+            connection.cursor().execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
             connection.info["sync"] = sync
         with self._writer, _file_lock(f"{self.path}-lock"):
             yield
@@ -91,7 +95,7 @@ class SQLite(Database):
     def scrub(self) -> None:
         """`secure_delete` is not enough: when rows move between pages, old copies stay in the unused middle of
         those pages. Only rebuilding the file removes them."""
-        with self.connect() as connection, self.writing(connection, sync=True):
+        with self.connect() as connection, self.writing(connection.connection, sync=True):
             connection.exec_driver_sql("VACUUM")
             if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
                 raise UnavailableError(

@@ -39,7 +39,7 @@ def make_case(local, source, family, row, *, explicit, query):
         source,
         family,
         claim,
-        features.pairs(claim, candidates, local.recurring),
+        features.pairs(claim, candidates, local.recent.embed),
         set(map(str, row["retire"])),
     )
 

@@ -52,7 +52,7 @@ class _Reader:
             self.skips.add(self.message, "Quoted, pasted or recalled text is not the speaker's own.")
         for start in range(0, len(self.sentences), _BATCH):
             batch = self.sentences[start : start + _BATCH]
-            for sentence, vector in zip(batch, self.local.embedder.embed(batch), strict=True):
+            for sentence, vector in zip(batch, self.local.recent.embed(batch), strict=True):
                 reason = self._sentence(sentence, vector)
                 self.follows_fact = reason is None and bool(self.items) and self.items[-1].kind == "fact"
                 if reason:

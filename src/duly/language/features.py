@@ -1,5 +1,6 @@
 """The evidence on whether a claim makes a stored statement false. Training and judging both use this."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -30,26 +31,9 @@ _MAX_WORDS = 16
 _SHORTLIST = {"joint_similarity": 1, "claim_similarity": 1, "denied_found": 0.5, "former_found": 1}
 
 # Features that mean something only with the embedder that the model was fitted on.
-SEMANTIC = (
-    "claim_similarity",
-    "query_similarity",
-    "joint_similarity",
-    "rival_value",
-    "covered_mean",
-    "covered_least",
-    "former_near",
-)
+SEMANTIC = ("claim_similarity", "query_similarity", "joint_similarity", "rival_value")
 # Each of these also appears as its lead over the best other candidate.
-COMPARED = (
-    "claim_similarity",
-    "query_similarity",
-    "joint_similarity",
-    "covered",
-    "denied_found",
-    "covered_mean",
-    "former_found",
-    "former_near",
-)
+COMPARED = ("claim_similarity", "query_similarity", "joint_similarity", "covered", "denied_found", "former_found")
 
 
 @dataclass(frozen=True)
@@ -82,33 +66,18 @@ def pairs(claim: Claim, candidates: Sequence[Candidate], word_vectors: WordVecto
     speaker = _speaker(candidates)
     said, asked = read(claim.text[:_READ_CHARS], speaker), read((claim.occasion or "")[-_READ_CHARS:], speaker)
     shown = read((claim.output or "")[:_READ_CHARS])
-    scored = []
-    for candidate in candidates:
-        memory = read(candidate.statement.content[:_READ_CHARS], speaker)
-        values = _similarities(claim, candidate) | _overlaps(said, asked, shown, memory) | _grammar(said, asked, memory)
-        values |= _structure(said, asked, memory)
-        values["same_attribute"] = _rival_attribute(claim.text, candidate.statement.content, speaker)
-        values |= {"explicit": claim.explicit, "has_query": claim.occasion is not None}
-        scored.append((candidate, memory, values))
-    # A word that many candidates share says little about which one is meant.
-    rarity = {
-        term: 1 / sum(term in memory.current for _, memory, _ in scored)
-        for term in said.former
-        if any(term in memory.current for _, memory, _ in scored)
-    }
-    for _, memory, values in scored:
-        values["former_found"] = (
-            sum(rarity[term] for term in said.former & memory.current) / (len(said.former) or 1) ** 0.5
+    scored = _shortlist(claim, said, candidates, speaker)
+    for candidate, memory, values in scored:
+        values |= (
+            _overlaps(said, asked, shown, memory) | _grammar(said, asked, memory) | _structure(said, asked, memory)
         )
-        values["has_former"], values["memory_has_former"] = bool(said.former), bool(memory.former)
-    scored.sort(key=lambda row: -sum(row[2][name] * weight for name, weight in _SHORTLIST.items()))
-    del scored[MAX_CANDIDATES:]
-    if word_vectors:
-        readings = [said, asked, *(memory for _, memory, _ in scored)]
-        vocabulary = list({word for reading in readings for word in _head(reading).values()})
-        known = dict(zip(vocabulary, word_vectors(vocabulary), strict=True))
-        for _, memory, values in scored:
-            values |= _alignment(said, asked, memory, known)
+        values["same_attribute"] = _rival_attribute(claim.text, candidate.statement.content, speaker)
+        values |= {"explicit": claim.explicit, "has_query": claim.occasion is not None, "rival_value": 0}
+    # Someone waits for a correction, and there the vectors of words cost more time than they gain.
+    if word_vectors and (compared := [row for row in scored if not claim.explicit or row[2]["same_attribute"]]):
+        rivalries = _rival_values(said, asked, [memory for _, memory, _ in compared], word_vectors)
+        for (_, _, values), rivalry in zip(compared, rivalries, strict=True):
+            values["rival_value"] = rivalry
     rows = [values for _, _, values in scored]
     for name in COMPARED:
         add_lead(rows, name)
@@ -116,6 +85,24 @@ def pairs(claim: Claim, candidates: Sequence[Candidate], word_vectors: WordVecto
         Pair(candidate, values, grams(memory.words), _masked(said, asked, memory))
         for candidate, memory, values in scored
     ]
+
+
+def _shortlist(
+    claim: Claim, said: Reading, candidates: Sequence[Candidate], speaker: str
+) -> list[tuple[Candidate, Reading, dict[str, float]]]:
+    """The candidates that are nearest, or that hold what the claim denies or puts in the past."""
+    memories = [read(candidate.statement.content[:_READ_CHARS], speaker) for candidate in candidates]
+    # A word that many candidates share says little about which one is meant.
+    holders = Counter(term for memory in memories for term in said.former & memory.current)
+    scored = []
+    for candidate, memory in zip(candidates, memories, strict=True):
+        values = _similarities(claim, candidate)
+        values["denied_found"] = _share(_held(memory), said.denied - LIGHT_STEMS)
+        rarity = sum(1 / holders[term] for term in said.former & memory.current)
+        values["former_found"] = rarity / (len(said.former) or 1) ** 0.5
+        scored.append((candidate, memory, values))
+    scored.sort(key=lambda row: -sum(row[2][name] * weight for name, weight in _SHORTLIST.items()))
+    return scored[:MAX_CANDIDATES]
 
 
 def _speaker(candidates: Sequence[Candidate]) -> str:
@@ -137,13 +124,8 @@ def _speaker(candidates: Sequence[Candidate]) -> str:
 
 def add_lead(rows: Sequence[dict[str, float]], name: str) -> None:
     for row in rows:
-        if name in row:
-            others = [other[name] for other in rows if other is not row]
-            row[f"{name}_lead"] = row[name] - max(others, default=min(row[name], 0.2))
-
-
-def _head(reading: Reading) -> dict[str, str]:
-    return dict(list(reading.surface.items())[:_MAX_WORDS])
+        others = [other[name] for other in rows if other is not row]
+        row[f"{name}_lead"] = row[name] - max(others, default=min(row[name], 0.2))
 
 
 def _share(part: frozenset[str], whole: frozenset[str]) -> float:
@@ -235,7 +217,6 @@ def _overlaps(said: Reading, asked: Reading, shown: Reading, memory: Reading) ->
         "in_answer": _share(shown.terms - asked.terms, held),
         "covered": _share(context, held),
         "denied": _share(said.denied, held),
-        "denied_found": _share(held, denied),
         "denies_any": bool(held & denied),
         "affirmed": _share(said.affirmed - said.denied, held),
         "affirmed_found": _share(held, affirmed),
@@ -261,6 +242,8 @@ def _grammar(said: Reading, asked: Reading, memory: Reading) -> dict[str, float]
         "memory_about_self": not SELF.isdisjoint(memory.words),
         "claim_about_self": not SELF.isdisjoint(said.words),
         "claim_refers": not THIRD_PERSON.isdisjoint(said.words),
+        "has_former": bool(said.former),
+        "memory_has_former": bool(memory.former),
         "stance": said.liking * memory.liking,
         "negation_differs": said.negated != memory.negated,
         "memory_past": "past" in memory.cues,
@@ -270,24 +253,21 @@ def _grammar(said: Reading, asked: Reading, memory: Reading) -> dict[str, float]
     }
 
 
-def _alignment(said: Reading, asked: Reading, memory: Reading, known: dict[str, Vector]) -> dict[str, float]:
-    """Word by word: is the memory's value answered by a word of the same kind, and is the rest of it met?"""
+def _rival_values(said: Reading, asked: Reading, memories: Sequence[Reading], embed: WordVectors) -> list[float]:
+    """For each memory: how nearly is a word that only it has answered by one of the same kind in the claim?"""
 
-    def matrix(reading: Reading, without: frozenset[str] = frozenset()) -> list[Vector]:
-        return [known[word] for term, word in _head(reading).items() if term not in without]
+    def own(reading: Reading, without: frozenset[str]) -> list[str]:
+        return [word for term, word in list(reading.surface.items())[:_MAX_WORDS] if term not in without]
 
-    def nearest(rows: list[Vector], columns: list[Vector]) -> Vector:
-        return (np.array(rows) @ np.array(columns).T).max(axis=1) if rows and columns else np.zeros(1, np.float32)
-
-    met = nearest(matrix(memory), matrix(said) + matrix(asked))
-    rival = nearest(matrix(memory, said.affirmed | asked.terms), matrix(said, memory.terms | asked.terms))
-    former = nearest(matrix(said, said.terms - said.former), matrix(memory, memory.terms - memory.current))
-    return {
-        "former_near": float(former.mean()),
-        "rival_value": float(rival.max()),
-        "covered_mean": float(met.mean()),
-        "covered_least": float(met.min()),
-    }
+    sides = [(own(memory, said.affirmed | asked.terms), own(said, memory.terms | asked.terms)) for memory in memories]
+    words = list(dict.fromkeys(word for old, new in sides if old and new for word in (*old, *new)))
+    known = dict(zip(words, embed(words), strict=True))
+    return [
+        float((np.array([known[word] for word in old]) @ np.array([known[word] for word in new]).T).max())
+        if old and new
+        else 0
+        for old, new in sides
+    ]
 
 
 def _masked(said: Reading, asked: Reading, memory: Reading) -> list[str]:

@@ -78,7 +78,7 @@ def bounded(chance: float, pair: Pair) -> float:
 def floor(pair: Pair) -> float:
     """Three shapes that are right more than nine times in ten in training, whatever else the network sees."""
     values = pair.values
-    rival = values["same_attribute"] and values.get("rival_value", 0) > 0.3 and not values["limited"]
+    rival = values["same_attribute"] and values["rival_value"] > 0.3 and not values["limited"]
     return 0.92 if values["full_denial"] or values["answer_swap"] or rival else 0
 
 

@@ -144,9 +144,13 @@ def is_content(word: str) -> bool:
     return word not in STOP_WORDS and word not in FILLERS and word not in NEGATORS and word != "user"
 
 
-@lru_cache(2048)
 def read(text: str, speaker: str = "") -> Reading:
     """`speaker` is a name that stands for the user."""
+    return _read(text, speaker)
+
+
+@lru_cache(2048)
+def _read(text: str, speaker: str) -> Reading:
     affirmed: set[str] = set()
     denied: set[str] = set()
     liking = 0

@@ -4,8 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from duly.core.items import Skips, dump
-from duly.core.records import Mark
-from duly.language.embedder import embed_statements
+from duly.core.records import Mark, Vectors
 from duly.pipeline.admission import Admission
 from duly.pipeline.job import Job
 from duly.services import lessons, queue
@@ -28,7 +27,8 @@ def _commit_part(job: Job) -> bool:
     taken, whole = set(waiting[:_AT_ONCE]), len(waiting) <= _AT_ONCE
     last = whole and job.step == len(run.steps) - 1
     fresh = [job.items[at] for at in sorted(taken)]
-    vectors = embed_statements(job.runtime.embedder, [(item.text or "nothing", None) for item in fresh])
+    # Most facts are sentences that extraction has just embedded.
+    vectors = [Vectors(row) for row in job.runtime.local.recent.embed([item.text or "nothing" for item in fresh])]
     # Facts flow on to any later step. A request to forget is spent.
     following = [
         item.but(committed=True) if at in taken else item

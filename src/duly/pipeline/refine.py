@@ -42,7 +42,7 @@ def _settle(job: Job, draft: Draft, outcome: OutcomeRecord, feedback: FeedbackRe
     new = next((statement for statement in written if statement and statement.content in said), None)
     if new is None or not (vectors := index.vectors([new.id]).get(new.id)):
         return
-    query = job.runtime.embedder.embed([new.occasion])[0] if new.occasion else None
+    query = job.runtime.local.recent.embed([new.occasion])[0] if new.occasion else None
     claim = Claim(new.content, vectors, True, new.occasion, query)
     selection = learning.rivals(draft, Scope.of(new), job.run.properties)
     found = draft.candidates(claim, new.user_id, selection, [*outcome.conflicts, *feedback.cited])

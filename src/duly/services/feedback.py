@@ -12,6 +12,7 @@ from duly.core.requests.loop import GiveFeedback, ListByReceipt
 from duly.core.routes import Role
 from duly.core.scope import Scope
 from duly.language.agreement import supports
+from duly.language.embedder import embed_statements
 from duly.services import learning, lessons, present, queue, sharing
 from duly.services.answers import Answer, find_answer
 from duly.services.call import Call
@@ -56,8 +57,8 @@ def _claim(call: Call, text: str, answer: Answer) -> Claim:
     text, occasion = text.strip(), answer.occasion
     if not occasion:
         return Claim(text, Vectors(call.runtime.embedder.embed([text])[0]), True, output=answer.output)
-    content, joined, query = call.runtime.embedder.embed([text, f"{occasion} {text}", occasion])
-    return Claim(text, Vectors(content, joined), True, occasion, query, answer.output)
+    [vectors] = embed_statements(call.runtime.embedder, [(text, occasion)])
+    return Claim(text, vectors, True, occasion, call.runtime.local.recent.embed([occasion])[0], answer.output)
 
 
 def _decide(

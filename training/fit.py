@@ -18,7 +18,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
 from duly.core.settings import Settings
-from duly.language import features, fitted
+from duly.language import features, fitted, words
 from duly.language.embedder import make_embedder
 from duly.language.local import LocalInterpreter
 from training import examples
@@ -91,7 +91,7 @@ def fit_judge(cases, semantic):
     folds = case_folds[owner]
     weights = {}
     weights["change"], change = out_of_fold(
-        [features.grams(features.claim_reading(case.claim).words) for case in cases],
+        [words.grams(features.claim_reading(case.claim).words) for case in cases],
         [case.claim.vectors.content for case in cases],
         [bool(case.false) for case in cases],
         case_folds,

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from duly import __version__
-from duly.cli import keys, lessons, loop, memories, operations, transfer
+from duly.cli import evaluation, keys, loop, memories, operations, reviews, transfer
 from duly.cli.render import clean
 from duly.core.errors import DulyError
 
@@ -16,8 +16,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (loop.app, memories.app, lessons.app, transfer.app, operations.app):
+for commands in (loop.app, memories.app, evaluation.app, transfer.app, operations.app):
     app.add_typer(commands)
+app.add_typer(reviews.app, name="reviews")
 app.add_typer(keys.app, name="keys")
 
 

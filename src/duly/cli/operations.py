@@ -12,9 +12,9 @@ from typer import Argument, Exit, Option, Typer
 
 from duly.cli import options as o
 from duly.cli import render
+from duly.cli.logs import log_as_json
 from duly.client.transport import connect
 from duly.core.errors import UnavailableError
-from duly.core.logs import log_as_json
 from duly.core.settings import load_settings
 
 app = Typer()
@@ -32,7 +32,9 @@ def serve(
     """Serve the API. DULY_API_KEY sets the admin key; without it, the first start creates one."""
     from duly.server.running import run
 
-    run(load_settings(store=store, project=project, config=config, user_ids=user_ids), host, port)
+    settings = load_settings(store=store, project=project, config=config, user_ids=user_ids)
+    log_as_json(settings.log_level)
+    run(settings, host, port)
 
 
 @app.command()

@@ -7,10 +7,11 @@ from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from duly.client.admin import Audit, Groups, Keys, Tokens
+from duly.client.evaluation import Evaluations
 from duly.client.items import Items
-from duly.client.lessons import Evaluations, Reviews
 from duly.client.memories import Memories
 from duly.client.records import Outcomes, Receipts, Runs
+from duly.client.reviews import Reviews
 from duly.client.synchronous import Duly
 
 P = ParamSpec("P")

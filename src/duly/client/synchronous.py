@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from duly.client.admin import Audit, Groups, Keys, Tokens
+from duly.client.evaluation import Evaluations
 from duly.client.items import Items
-from duly.client.lessons import Evaluations, Reviews
 from duly.client.memories import Memories, Topics
 from duly.client.records import Outcomes, Receipts, Runs
+from duly.client.reviews import Reviews
 from duly.client.transport import Namespace, connect
 from duly.core import results as r
 from duly.core import routes

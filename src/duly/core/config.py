@@ -116,6 +116,19 @@ class Group(Section):
         return self.topics[name]
 
     @property
+    def property_names(self) -> list[str]:
+        return list(dict.fromkeys(key for topic in self.topics.values() for key in topic.properties))
+
+    def scoped(self, properties: Mapping[str, str]) -> dict[str, str]:
+        """Those that some topic is scoped by."""
+        return {key: properties[key] for key in self.property_names if key in properties}
+
+    @property
+    def steps(self) -> list[dict[str, Any]]:
+        """The pipeline as a run keeps it, so that a later change of configuration leaves the run alone."""
+        return [step.model_dump(exclude_defaults=True) for step in self.pipeline]
+
+    @property
     def combining(self) -> Transform | None:
         """The step that makes one lesson of a trace's pieces, in a group that learns that way."""
         return next((step for step in self.pipeline if step.type == "transform" and step.into and step.requires), None)

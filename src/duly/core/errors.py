@@ -1,5 +1,8 @@
 """The exceptions, which are the same embedded and remote."""
 
+import traceback
+from pathlib import PurePath
+
 
 class DulyError(Exception):
     """Base of every Duly error. `detail` is one sentence and `status` its HTTP status."""
@@ -69,3 +72,9 @@ def from_status(status: int, detail: str, retry_after: int) -> DulyError:
         409: ConflictError,
     }
     return kinds.get(status, DulyError)(detail, status)
+
+
+def place_of(error: BaseException) -> str:
+    """For a log: its type and place, and not its text, which may hold a user's words."""
+    frames = traceback.extract_tb(error.__traceback__)[-6:]
+    return f"{type(error).__name__} at " + " > ".join(f"{PurePath(f.filename).name}:{f.lineno}" for f in frames)

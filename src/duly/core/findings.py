@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from duly.core.results import Feedback, Listing, Memory
 
 
-class Verdict(BaseModel):
+class EvaluationSummary(BaseModel):
     """An offline evaluation, as a review keeps it."""
 
     version: int
@@ -28,7 +28,7 @@ class Review(BaseModel):
     supporters: int
     about: str | None = Field(description="For a ticket: policy or product.")
     feedback: Feedback | None = Field(description="For a ticket: what was said.")
-    evaluation: Verdict | None
+    evaluation: EvaluationSummary | None
     created_at: datetime
 
 

@@ -34,7 +34,6 @@ class Claim:
 class Candidate:
     statement: Statement
     vectors: Vectors
-    cited: bool = False
 
 
 @dataclass

@@ -1,28 +1,17 @@
-"""The evidence on whether a claim makes a stored statement false. Training and judging both use this."""
+"""Shortlists the statements that a claim may make false, each with its features. Training uses this too."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
 from duly.core.reconcile import Candidate, Claim
 from duly.core.records import Vector
-from duly.language.wording import (
-    CUES,
-    LIGHT_STEMS,
-    MANY,
-    SELF,
-    THIRD_PERSON,
-    Reading,
-    attribute,
-    is_content,
-    read,
-    states_taste,
-    substitution,
-)
-from duly.language.words import fold, stem
+from duly.language.evidence import grammar, held_by, masked, overlaps, share, structure
+from duly.language.shapes import attribute, states_taste
+from duly.language.wording import LIGHT_STEMS, SELF, Reading, is_content, read
+from duly.language.words import fold, grams, stem
 
 WordVectors = Callable[[Sequence[str]], Vector]
 MAX_CANDIDATES = 5
@@ -44,12 +33,6 @@ class Pair:
     pair_grams: list[str]
 
 
-def grams(tokens: Sequence[str], prefix: str = "") -> list[str]:
-    """Words and pairs of words, with the start and the end marked."""
-    padded = ["^", *("0" if token[0].isdigit() else token for token in tokens), "$"]
-    return list({prefix + gram for gram in (*padded[1:-1], *map(" ".join, pairwise(padded)))})
-
-
 def lasting_grams(sentence: str) -> list[str]:
     """A sentence's words, and what its grammar shows."""
     said = read(sentence[:_READ_CHARS])
@@ -68,9 +51,7 @@ def pairs(claim: Claim, candidates: Sequence[Candidate], word_vectors: WordVecto
     shown = read((claim.output or "")[:_READ_CHARS])
     scored = _shortlist(claim, said, candidates, speaker)
     for candidate, memory, values in scored:
-        values |= (
-            _overlaps(said, asked, shown, memory) | _grammar(said, asked, memory) | _structure(said, asked, memory)
-        )
+        values |= overlaps(said, asked, shown, memory) | grammar(said, asked, memory) | structure(said, asked, memory)
         values["same_attribute"] = _rival_attribute(claim.text, candidate.statement.content, speaker)
         values |= {"explicit": claim.explicit, "has_query": claim.occasion is not None, "rival_value": 0}
     # Someone waits for a correction, and there the vectors of words cost more time than they gain.
@@ -82,7 +63,7 @@ def pairs(claim: Claim, candidates: Sequence[Candidate], word_vectors: WordVecto
     for name in COMPARED:
         add_lead(rows, name)
     return [
-        Pair(candidate, values, grams(memory.words), _masked(said, asked, memory))
+        Pair(candidate, values, grams(memory.words), masked(said, asked, memory))
         for candidate, memory, values in scored
     ]
 
@@ -97,7 +78,7 @@ def _shortlist(
     scored = []
     for candidate, memory in zip(candidates, memories, strict=True):
         values = _similarities(claim, candidate)
-        values["denied_found"] = _share(_held(memory), said.denied - LIGHT_STEMS)
+        values["denied_found"] = share(held_by(memory), said.denied - LIGHT_STEMS)
         rarity = sum(1 / holders[term] for term in said.former & memory.current)
         values["former_found"] = rarity / (len(said.former) or 1) ** 0.5
         scored.append((candidate, memory, values))
@@ -128,10 +109,6 @@ def add_lead(rows: Sequence[dict[str, float]], name: str) -> None:
         row[f"{name}_lead"] = row[name] - max(others, default=min(row[name], 0.2))
 
 
-def _share(part: frozenset[str], whole: frozenset[str]) -> float:
-    return len(part & whole) / len(whole) if whole else 0.0
-
-
 def _similarities(claim: Claim, candidate: Candidate) -> dict[str, float]:
     content, occasion = candidate.vectors
     own = float(content @ claim.vectors.content)
@@ -153,106 +130,6 @@ def _rival_attribute(new: str, old: str, speaker: str) -> bool:
     return same_person and one[2].isdisjoint(other[2])
 
 
-def _held(memory: Reading) -> frozenset[str]:
-    return (memory.affirmed - LIGHT_STEMS) or (memory.terms - LIGHT_STEMS) or memory.terms
-
-
-def _answers(said: Reading, asked: Reading, memory: Reading) -> bool:
-    """Whether the query asks for the memory's one value, and the claim gives just another of its kind."""
-    left, new = _held(memory) - asked.terms, said.terms - LIGHT_STEMS - asked.terms
-    return any(
-        left and new and left != new and left <= set(map(stem, found)) and new <= set(map(stem, said.values[kind]))
-        for kind, found in memory.values.items()
-    )
-
-
-def _structure(said: Reading, asked: Reading, memory: Reading) -> dict[str, float]:
-    """The three plain shapes of a change, and what speaks against them."""
-    held, objects = _held(memory), said.terms - LIGHT_STEMS
-    limited = bool(said.limits - memory.terms) and bool({"exception", "circumstance"} & said.cues)
-    other_subject = bool(said.subject and memory.subject and said.subject.isdisjoint(memory.subject))
-    other_person = bool(memory.people - said.people - asked.people or said.people - memory.people)
-    plain = not (limited or other_person or "addition" in said.cues or "past" in memory.cues)
-    denied = said.denied - LIGHT_STEMS
-    known = memory.terms | asked.terms
-    denial = plain and not memory.negated and bool(denied & held) and denied <= known
-    same_subject = said.subject == memory.subject or not (said.subject or memory.subject - asked.terms)
-    third_party = bool(said.subject - known) or not {"he", "she", "him"}.isdisjoint(said.words)
-    restated = len(held - said.terms - asked.terms) == 1 and len(held) > 1 and MANY.isdisjoint(memory.words)
-    frame, old, new = substitution(memory, said) or ([], [], [])
-    swapped = bool(frame) and frame[0] != "_" and len(old) <= 3 and len(new) <= 3
-    return {
-        "plain_denial": denial,
-        "full_denial": denial and held <= said.terms | asked.terms and not third_party,
-        "answer_swap": plain and _answers(said, asked, memory),
-        "entailed_denial": denial and len(said.denied & memory.affirmed) > 1 and same_subject,
-        "plain_restatement": plain and restated and len(held - said.terms - asked.terms) <= len(objects - known) <= 2,
-        "plain_reversal": plain and said.liking * memory.liking < 0 and _share(memory.terms, objects) > 0.6,
-        "plain_swap": plain and swapped and MANY.isdisjoint(frame),
-        "value_swap": swapped
-        and any(said.values[kind] & set(new) and found & set(old) for kind, found in memory.values.items()),
-        "swap_of_many": swapped and not MANY.isdisjoint(frame),
-        "swap_of_subject": frame[:1] == ["_"],
-        "frame_size": min(len(frame), 5),
-        "memory_of_many": not MANY.isdisjoint(memory.words),
-        "limited": limited,
-        "new_limit": bool(said.limits - memory.terms),
-        "limit_in_query": bool((said.limits - memory.terms) & asked.terms),
-        "limit_in_memory": bool(said.limits & memory.limits),
-        "memory_limited": bool(memory.limits - said.terms - asked.terms),
-        "other_subject": other_subject,
-        "same_subject": bool(memory.subject) and memory.subject <= said.terms | asked.terms,
-        "subject_unmet": bool(memory.subject - said.terms - asked.terms),
-        "new_subject": bool(said.subject - memory.terms),
-    }
-
-
-def _overlaps(said: Reading, asked: Reading, shown: Reading, memory: Reading) -> dict[str, float]:
-    held = _held(memory)
-    context = said.terms | asked.terms
-    denied, affirmed = said.denied - LIGHT_STEMS, said.affirmed - LIGHT_STEMS
-    return {
-        "in_claim": _share(said.terms, held),
-        "in_query": _share(asked.terms, held),
-        "in_answer": _share(shown.terms - asked.terms, held),
-        "covered": _share(context, held),
-        "denied": _share(said.denied, held),
-        "denies_any": bool(held & denied),
-        "affirmed": _share(said.affirmed - said.denied, held),
-        "affirmed_found": _share(held, affirmed),
-        "reaffirms_denied": _share(said.affirmed, memory.denied),
-        "denies_denied": _share(said.denied, memory.denied),
-        "query_found": _share(held, asked.terms),
-        "left_in_memory": min(len(held - context), 6),
-        "new_in_claim": min(len(said.terms - memory.terms - asked.terms - LIGHT_STEMS), 8),
-        "shared_by_claim_and_query": min(len((said.terms & asked.terms) - memory.terms), 3),
-        "claim_length": min(len(said.words), 20),
-    }
-
-
-def _grammar(said: Reading, asked: Reading, memory: Reading) -> dict[str, float]:
-    kinds = [kind for kind, values in said.values.items() if values and memory.values[kind]]
-    return {
-        "other_value": any(said.values[kind] - memory.values[kind] for kind in kinds),
-        "same_value": any(said.values[kind] & memory.values[kind] for kind in kinds),
-        "value_only_in_claim": any(values and not memory.values[kind] for kind, values in said.values.items()),
-        "memory_about_other": bool(memory.people - said.people - asked.people),
-        "claim_about_other": bool(said.people - memory.people),
-        "query_about_other": bool(asked.people - memory.people),
-        "memory_about_self": not SELF.isdisjoint(memory.words),
-        "claim_about_self": not SELF.isdisjoint(said.words),
-        "claim_refers": not THIRD_PERSON.isdisjoint(said.words),
-        "has_former": bool(said.former),
-        "memory_has_former": bool(memory.former),
-        "stance": said.liking * memory.liking,
-        "negation_differs": said.negated != memory.negated,
-        "memory_past": "past" in memory.cues,
-        "memory_single": "single" in memory.cues,
-        "memory_exception": bool({"exception", "circumstance"} & memory.cues),
-        **{f"cue_{name}": name in said.cues for name in CUES},
-    }
-
-
 def _rival_values(said: Reading, asked: Reading, memories: Sequence[Reading], embed: WordVectors) -> list[float]:
     """For each memory: how nearly is a word that only it has answered by one of the same kind in the claim?"""
 
@@ -268,35 +145,3 @@ def _rival_values(said: Reading, asked: Reading, memories: Sequence[Reading], em
         else 0
         for old, new in sides
     ]
-
-
-def _masked(said: Reading, asked: Reading, memory: Reading) -> list[str]:
-    """The shape of each side: "@" is a word that the other side has, "?" one of the query, "_" any other."""
-
-    def shape(reading: Reading, other: Reading) -> list[str]:
-        return [
-            word
-            if not is_content(word)
-            else "@"
-            if stem(word) in other.terms
-            else "?"
-            if stem(word) in asked.terms
-            else "_"
-            for word in reading.words
-        ]
-
-    beside = [
-        f"c {left} {right}"
-        for pair in pairwise(said.words)
-        for left, right in [["@" if is_content(word) and stem(word) in memory.terms else word for word in pair]]
-        if "@" in (left, right)
-    ]
-    frame = (substitution(memory, said) or [[]])[0]
-    return list(
-        {
-            *grams(list(map(stem, frame)), "f "),
-            *grams(shape(said, memory), "c "),
-            *grams(shape(memory, said), "m "),
-            *beside,
-        }
-    )

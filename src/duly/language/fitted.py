@@ -10,7 +10,8 @@ import numpy as np
 
 from duly.core.reconcile import Claim
 from duly.core.records import Vector
-from duly.language.features import Pair, add_lead, claim_reading, grams
+from duly.language.features import Pair, add_lead, claim_reading
+from duly.language.words import grams
 
 PROBE = "I moved to a smaller flat near the harbour last spring."
 

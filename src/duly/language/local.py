@@ -11,7 +11,8 @@ from duly.language import features, fitted
 from duly.language.embedder import Embedder
 from duly.language.recent import RecentVectors
 from duly.language.sameness import gist
-from duly.language.wording import choice, facts_within, is_english, read, sentences
+from duly.language.shapes import choice, facts_within
+from duly.language.wording import is_english, read, sentences
 from duly.language.words import fold
 
 _ONE_OFF = re.compile(

@@ -61,7 +61,7 @@ def _infer(job: Job, draft: Draft, llm: LlmInterpreter, feedback: FeedbackRecord
     before, after = feedback.text.get("output"), feedback.text.get("edited_output")
     if before and after and (preference := llm.infer(before, after)):
         styled = "ResponseStyle" in draft.view.group.topics
-        topic = "ResponseStyle" if styled else learning.default_topic(draft, job.run.properties)
+        topic = "ResponseStyle" if styled else draft.view.default_topic(job.run.properties)
         scope = learning.scope_for(draft, topic, job.run.properties)
         if scope.user_id and not draft.with_text(scope, preference):
             draft.plan.contest(draft.create(scope, preference, status="proposed", reworded=True), None)

@@ -9,8 +9,7 @@ from pydantic import TypeAdapter
 
 from duly.core import tracing
 from duly.core.config import Buffer, Step, Transform
-from duly.core.errors import DulyError
-from duly.core.logs import place_of
+from duly.core.errors import DulyError, place_of
 from duly.core.records import now
 from duly.pipeline.buffer import buffer, expire
 from duly.pipeline.commit import commit
@@ -20,7 +19,7 @@ from duly.pipeline.refine import refine
 from duly.pipeline.transform import transform
 from duly.services import queue
 from duly.services.runtime import Runtime
-from duly.store import runs
+from duly.store import queues
 from duly.store.session import Session
 
 log = logging.getLogger("duly.worker")
@@ -30,10 +29,10 @@ _LONGEST_PAUSE = 300
 
 def claim(runtime: Runtime) -> Job | None:
     with runtime.database.peek() as session:
-        if not runs.any_due(session, now()):
+        if not queues.any_due(session, now()):
             return None
     with runtime.database.write() as session:
-        if not (found := runs.next_due(session, now())):
+        if not (found := queues.next_due(session, now())):
             return None
         project_id, run = found
         lease = now() + timedelta(seconds=runtime.settings.lease_seconds)

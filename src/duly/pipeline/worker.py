@@ -7,12 +7,11 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Self
 
-from duly.core.errors import DulyError
-from duly.core.logs import place_of
+from duly.core.errors import DulyError, place_of
 from duly.core.records import new_id, now
 from duly.pipeline import runner
 from duly.pipeline.job import Job
-from duly.services import erasure, health, retention, webhook
+from duly.services import health, redaction, retention, webhook
 from duly.services.runtime import Runtime
 
 log = logging.getLogger("duly.worker")
@@ -72,7 +71,7 @@ class Worker:
         """The first pass waits, so that a short script does not pay for one."""
         while not self._stopping.wait(min(self._runtime.settings.prune_seconds, 60)):
             try:
-                erasure.scrub(self._runtime)
+                redaction.scrub(self._runtime)
                 if retention.is_due(self._runtime):
                     log.info("pruned: %s", dict(retention.prune(self._runtime)))
             except Exception as error:

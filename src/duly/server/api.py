@@ -10,9 +10,8 @@ from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from duly.core import tracing
-from duly.core.errors import DulyError, RateLimitError, ValidationError, forbidden
+from duly.core.errors import DulyError, RateLimitError, ValidationError, forbidden, place_of
 from duly.core.inputs import over_limit
-from duly.core.logs import place_of
 from duly.core.results import Empty
 from duly.core.routes import ROUTES, Role, Route
 from duly.server.monitoring import Monitor, log

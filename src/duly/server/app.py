@@ -18,7 +18,7 @@ from duly.core.errors import DulyError
 from duly.server import console, openapi, playground
 from duly.server.api import add_api, problem
 from duly.server.monitoring import Monitor
-from duly.server.session import render
+from duly.server.rendering import render
 from duly.services.health import check
 from duly.services.runtime import Runtime
 from duly.services.throttle import RequestLimiter

@@ -10,7 +10,8 @@ from duly.core.errors import AuthError, NotFoundError
 from duly.core.inputs import parse, plain
 from duly.core.requests.admin import Browse
 from duly.core.requests.memories import OneMemory
-from duly.server.session import COOKIE, Admin, Visit, form_of, render, sign_in
+from duly.server.rendering import render
+from duly.server.session import COOKIE, Admin, Visit, form_of, sign_in
 from duly.services import browse, health, keys, tokens
 from duly.services.call import Caller
 

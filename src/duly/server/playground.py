@@ -49,8 +49,7 @@ def samples(visit: Admin) -> None:
 
 
 def _properties(visit: Visit) -> dict[str, str]:
-    topics = visit.call.config.group("default").topics.values()
-    return {key: "playground" for topic in topics for key in topic.properties}
+    return dict.fromkeys(visit.call.config.group("default").property_names, "playground")
 
 
 @router.post("/ask")

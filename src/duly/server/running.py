@@ -8,7 +8,6 @@ from contextlib import closing
 import uvicorn
 
 from duly.core.errors import UnavailableError
-from duly.core.logs import log_as_json
 from duly.core.settings import Settings
 from duly.pipeline.worker import Worker
 from duly.server.app import create_app
@@ -35,7 +34,6 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def run(settings: Settings, host: str, port: int) -> None:
-    log_as_json(settings.log_level)
     with _listen(host, port) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         runtime, admin = start(settings)

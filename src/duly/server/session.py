@@ -1,27 +1,21 @@
-"""The console's sign-in, its CSRF protection, and how its pages are rendered."""
+"""The console's sign-in, and its CSRF protection."""
 
-import difflib
 import hmac
-import json
-import re
 import secrets
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
-from pathlib import Path
 from typing import Annotated, Any, TypeVar
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import parse_qsl
 
 from fastapi import Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import HTMLResponse, RedirectResponse
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from fastapi.responses import RedirectResponse
 from pydantic import BaseModel
 
 from duly.core.errors import AuthError, ValidationError, forbidden
 from duly.core.routes import Role, Route
 from duly.server.api import read_body
+from duly.server.rendering import HEADERS, render
 from duly.services import tokens
 from duly.services.call import Call, Caller
 from duly.services.dispatch import dispatch
@@ -30,45 +24,6 @@ from duly.services.runtime import Runtime
 A = TypeVar("A", bound=BaseModel)
 COOKIE = "duly_console"
 _SESSION_SECONDS, _LINK_SECONDS = 12 * 3600, 3600
-_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
-    "img-src 'self' data:; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
-    "Cache-Control": "no-store",
-    "Referrer-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-}
-
-
-def _differences(old: str, new: str) -> Iterator[tuple[str, str]]:
-    """(tag, text) pieces, word by word."""
-    before, after = (re.findall(r"\s*\S+", text) for text in (old, new))
-    for kind, a, b, c, d in difflib.SequenceMatcher(None, before, after).get_opcodes():
-        if kind != "equal" and b > a:
-            yield "del", "".join(before[a:b])
-        if d > c:
-            yield ("span" if kind == "equal" else "ins"), "".join(after[c:d])
-
-
-def _when(moment: datetime) -> str:
-    return f"{moment.day} {moment:%b %Y, %H:%M}"
-
-
-_PAGES = Environment(
-    loader=FileSystemLoader(Path(__file__).with_name("pages")),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-)
-_PAGES.filters.update(
-    when=_when, number="{:,}".format, readable=lambda data: json.dumps(data, ensure_ascii=False, indent=1)
-)
-_PAGES.globals.update(
-    differences=_differences, query=lambda **given: "?" + urlencode({k: v for k, v in given.items() if v})
-)
-
-
-def render(name: str, status: int = 200, **context: Any) -> Response:
-    return HTMLResponse(_PAGES.get_template(f"{name}.html").render({"visit": None, **context}), status, _HEADERS)
 
 
 @dataclass(frozen=True)
@@ -141,7 +96,7 @@ def sign_in(request: Request, caller: Caller, destination: str) -> Response:
     if caller.role is not Role.admin:
         raise AuthError("The console needs an admin key.")
     claims = [caller.project_id, caller.credential, secrets.token_hex(8)]
-    response = RedirectResponse(destination, 303, _HEADERS)
+    response = RedirectResponse(destination, 303, HEADERS)
     cookie = tokens.sign(request.app.state.runtime, "session", claims, _SESSION_SECONDS)
     response.set_cookie(COOKIE, cookie, httponly=True, samesite="lax", secure=request.url.scheme == "https")
     return response

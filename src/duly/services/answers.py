@@ -6,8 +6,9 @@ from typing import Any
 from duly.core.errors import NotFoundError, ValidationError
 from duly.core.records import ReceiptRecord, Statement
 from duly.core.requests.loop import GiveFeedback
-from duly.services.call import Call, View
-from duly.services.reading import find
+from duly.services.call import Call
+from duly.services.lookup import find
+from duly.services.view import View
 
 _OCCASION_CHARS = 500
 _PROVENANCE = ("framework", "workflow_version", "task_category", "agent", "node", "source")

@@ -7,7 +7,7 @@ from duly.core import results as r
 from duly.core.records import SHARED, now
 from duly.core.requests.admin import Browse
 from duly.core.requests.memories import OneMemory
-from duly.services import present, reading
+from duly.services import history, lookup, present
 from duly.services.call import Call
 
 PAGE = 50
@@ -71,11 +71,11 @@ def memories(call: Call, request: Browse) -> r.MemoryList:
 
 def memory(call: Call, request: OneMemory) -> tuple[r.Memory, r.History, dict[str, r.Feedback]]:
     """A memory, its history, and the feedback behind each outcome in it."""
-    history = reading.history(call, request)
+    versions = history.history(call, request)
     with call.read() as session:
-        causes = session.feedback.among("id", {key for version in history if (key := version.source.outcome_id)})
-    found = present.memory(call, reading.find(call, [request.id], None)[request.id])
-    return found, history, {cause.id: present.feedback(cause) for cause in causes}
+        causes = session.feedback.among("id", {key for version in versions if (key := version.source.outcome_id)})
+    found = present.memory(call, lookup.find(call, [request.id], None)[request.id])
+    return found, versions, {cause.id: present.feedback(cause) for cause in causes}
 
 
 def outcomes_of(call: Call, feedback: r.FeedbackList) -> dict[str, r.Outcome]:

@@ -1,15 +1,14 @@
-"""One operation by one caller: whose data it may touch, and a fresh view of that data."""
+"""One operation by one caller, and whose data it may touch."""
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TypeVar
 
-from duly.core.config import Config, Group
+from duly.core.config import Config
 from duly.core.errors import AuthError, NotFoundError, forbidden
 from duly.core.plan import Stamp
 from duly.core.records import SHARED, AuditRecord, IdempotencyRecord, Row, Statement
 from duly.core.routes import Role
-from duly.services.index import ScopeIndex
 from duly.services.runtime import Runtime, keyed_hash
 from duly.store.session import Session
 
@@ -112,36 +111,3 @@ class Call:
             entry,
             IdempotencyRecord(user_id=user_id, id=self.once[0], request_hash=self.once[1], result=result),
         ]
-
-
-class View:
-    """One user's and the shared memories of one group, no older than the moment the view was made."""
-
-    def __init__(self, call: Call, user_id: str, group: str | None) -> None:
-        self.call = call
-        self.user_id = user_id
-        self.name = group or "default"
-        self.stamps = call.stamps(user_id)
-        self.group: Group = call.config.group(self.name)
-        self._indexes: dict[str, ScopeIndex] = {}
-
-    def index(self, owner: str) -> ScopeIndex:
-        if owner not in self._indexes:
-            key = (self.call.project_id, owner, self.name)
-            self._indexes[owner] = self.call.runtime.cache.get(key, self.stamps[owner])
-        return self._indexes[owner]
-
-    def substitute(self, owner: str, index: ScopeIndex) -> None:
-        self._indexes[owner] = index
-
-    @property
-    def indexes(self) -> list[ScopeIndex]:
-        return [self.index(owner) for owner in dict.fromkeys((self.user_id, SHARED))]
-
-    def parts(self, statement: Statement) -> list[Statement]:
-        """The active statements of the memory that this one belongs to."""
-        if not statement.parent_id:
-            return [statement]
-        index = self.index(statement.user_id)
-        with index.lock:
-            return list(index.parts[statement.parent_id].values()) or [statement]

@@ -10,8 +10,9 @@ from typing import TypeVar
 from duly.core.errors import ConflictError
 from duly.core.plan import Plan
 from duly.core.records import IdempotencyRecord, Row
-from duly.services.call import Call, View
+from duly.services.call import Call
 from duly.services.draft import Draft
+from duly.services.view import View
 from duly.store.session import Session
 
 T = TypeVar("T")

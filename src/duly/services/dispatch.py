@@ -14,20 +14,26 @@ from duly.core.inputs import parse, plain
 from duly.core.records import now
 from duly.core.requests.base import ById, Request
 from duly.services import (
+    audit,
+    conflicts,
     erasure,
     feedback,
     forgetting,
+    groups,
+    history,
     items,
     keys,
     metrics,
     outcomes,
-    projects,
     reading,
     recall,
+    receipts,
+    redaction,
     replay,
     reviews,
     runs,
     tokens,
+    undoing,
     webhook,
     writing,
 )
@@ -48,21 +54,21 @@ HANDLERS: dict[rt.Route[Any], Callable[[Call, Any], Any]] = {
     rt.LIST_RUNS: runs.list_runs,
     rt.GET_RUN: runs.get_run,
     rt.RETRY_RUN: runs.retry,
-    rt.EXPORT_USER: reading.export_user,
+    rt.EXPORT_USER: history.export_user,
     rt.SEARCH: reading.search,
     rt.LIST_MEMORIES: reading.list_memories,
     rt.GET_MEMORY: reading.get_memory,
     rt.ERASE_MEMORY: forgetting.erase_memory,
     rt.UPDATE_MEMORY: writing.update,
-    rt.HISTORY: reading.history,
+    rt.HISTORY: history.history,
     rt.RESTORE: writing.restore,
-    rt.LIST_RECEIPTS: recall.list_receipts,
-    rt.GET_RECEIPT: recall.get_receipt,
-    rt.ATTACH: recall.attach,
+    rt.LIST_RECEIPTS: receipts.list_receipts,
+    rt.GET_RECEIPT: receipts.get_receipt,
+    rt.ATTACH: receipts.attach,
     rt.LIST_OUTCOMES: outcomes.list_outcomes,
     rt.GET_OUTCOME: outcomes.get_outcome,
-    rt.CONFIRM: outcomes.confirm,
-    rt.UNDO: outcomes.undo,
+    rt.CONFIRM: conflicts.confirm,
+    rt.UNDO: undoing.undo,
     rt.LIST_REVIEWS: reviews.list_reviews,
     rt.GET_REVIEW: reviews.get_review,
     rt.APPROVE: reviews.approve,
@@ -78,11 +84,11 @@ HANDLERS: dict[rt.Route[Any], Callable[[Call, Any], Any]] = {
     rt.SEARCH_ITEMS: items.search_items,
     rt.LIST_NAMESPACES: items.list_namespaces,
     rt.ERASE_USER: erasure.erase_user,
-    rt.LIST_GROUPS: projects.list_groups,
-    rt.GET_GROUP: projects.get_group,
+    rt.LIST_GROUPS: groups.list_groups,
+    rt.GET_GROUP: groups.get_group,
     rt.VERIFY: lambda call, request: r.Empty(),
     rt.IDENTIFY: keys.identify,
-    rt.LIST_AUDIT: projects.list_audit,
+    rt.LIST_AUDIT: audit.list_audit,
     rt.CREATE_KEY: keys.create_key,
     rt.LIST_KEYS: keys.list_keys,
     rt.ROTATE_KEY: keys.rotate_key,
@@ -93,7 +99,7 @@ HANDLERS: dict[rt.Route[Any], Callable[[Call, Any], Any]] = {
 # An idempotency record holds an id and no text, so a repeat reads its result again.
 _REPLAYS: dict[type[BaseModel], Callable[[Call, str], Any]] = {
     r.Outcome: lambda call, result: outcomes.get_outcome(call, ById(id=result)),
-    r.Receipt: lambda call, result: recall.get_receipt(call, ById(id=result)),
+    r.Receipt: lambda call, result: receipts.get_receipt(call, ById(id=result)),
     r.Run: lambda call, result: runs.get_run(call, ById(id=result)),
     r.Memory: writing.current_memory,
     r.Key: keys.replay_key,
@@ -171,5 +177,5 @@ def _replay(call: Call, route: rt.Route[Any], key: str, request_hash: str) -> An
         return None
     if record.request_hash != request_hash:
         raise ConflictError("This idempotency key was already used with a different request.")
-    erasure.scrub(call.runtime)
+    redaction.scrub(call.runtime)
     return _REPLAYS[route.response](call, record.result)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from duly.core.errors import DulyError
 from duly.core.settings import Settings
 from duly.language import prompts
-from duly.services import erasure, health
+from duly.services import health, redaction
 from duly.services.projects import load_config
 from duly.services.runtime import Runtime
 from duly.store.opening import has_project
@@ -63,7 +63,7 @@ def _model(runtime: Runtime) -> str:
 
 
 def _erasure(runtime: Runtime) -> str:
-    erasure.scrub(runtime)
+    redaction.scrub(runtime)
     return "None is unfinished."
 
 

@@ -7,7 +7,7 @@ from duly.core.errors import ConflictError, forbidden
 from duly.core.messages import describe
 from duly.core.plan import Plan
 from duly.core.reconcile import Candidate, Claim
-from duly.core.records import SHARED, OutcomeRecord, Statement, Vectors
+from duly.core.records import SHARED, OutcomeRecord, Statement, Vectors, VersionRecord
 from duly.core.routes import Role
 from duly.core.scope import Scope, Selection, selects
 from duly.language.embedder import embed_statements
@@ -15,8 +15,8 @@ from duly.language.sameness import same_fact
 from duly.language.wording import read
 from duly.language.words import text_key
 from duly.services import ranking
-from duly.services.call import View
 from duly.services.marks import gone
+from duly.services.view import View
 from duly.store.session import Session
 
 _NEIGHBOURS = 8
@@ -47,6 +47,10 @@ class Draft:
         with self.call.peek() as session:
             return {s.id: self.plan.current(s) for s in session.statements.among("id", ids)}
 
+    def versions(self, ids: Collection[str]) -> list[VersionRecord]:
+        with self.call.peek() as session:
+            return session.versions.among("statement_id", ids)
+
     def _live(self, stored: Iterable[Statement], wanted: Callable[[Statement], bool]) -> list[Statement]:
         merged = {**{statement.id: statement for statement in stored}, **self.plan.statements}
         return [statement for statement in merged.values() if statement.status == "active" and wanted(statement)]
@@ -74,7 +78,7 @@ class Draft:
         stored = [*(statement for statement, _ in hits), *filter(None, map(index.get, cited))]
         near = self._live(stored, lambda s: s.user_id == owner and selects(selection, s))
         vectors = {**index.vectors(statement.id for statement in near), **self.plan.vectors}
-        found = [Candidate(s, vectors[s.id], s.id in cited) for s in near if s.id in vectors]
+        found = [Candidate(s, vectors[s.id]) for s in near if s.id in vectors]
         found.sort(key=lambda candidate: float(candidate.vectors.content @ claim.vectors.content))
         known = {statement.id for statement in stored}
         fresh = [candidate for candidate in found if candidate.statement.id not in known]

@@ -1,9 +1,8 @@
 """Feedback on an answer."""
 
-from dataclasses import replace
 from typing import Any
 
-from duly.core import gate, rank, tracing
+from duly.core import gate, tracing
 from duly.core import results as r
 from duly.core.errors import ValidationError, forbidden
 from duly.core.reconcile import Claim
@@ -18,11 +17,10 @@ from duly.services.answers import Answer, find_answer
 from duly.services.call import Call
 from duly.services.commit import decide
 from duly.services.draft import Draft
-from duly.services.outcomes import withdraw_nudges
+from duly.services.memory_feedback import memory_feedback
 from duly.services.throttle import check_feedback_rate
-from duly.services.writing import memory_feedback
+from duly.services.votes import cast_vote, withdraw_vote
 
-_PRAISE, _BLAME = 0.02, -0.1
 _TEXT = {"comment", "correction", "answer", "output", "edited_output", "fields", "span_id", "trace_id"}
 
 
@@ -69,7 +67,7 @@ def _decide(
     if intent.writes or shares or request.about:
         check_feedback_rate(draft)
     if intent.votes or intent.writes:
-        _withdraw_vote(draft, answer, request.signal, amends=intent.votes)
+        withdraw_vote(draft, answer, request.signal, amends=intent.votes)
     ticket = sharing.ticket(draft, request, answer, intent)
     handed_on: dict[str, Any] = {"review_id": ticket} if ticket else {}
     if shares and not ticket:
@@ -123,7 +121,7 @@ def _write(draft: Draft, request: GiveFeedback, answer: Answer, intent: gate.Int
     if claim and not _repeated(draft, answer, intent):
         _correct(draft, answer, claim)
     if not intent.writes and request.actor != "evaluator":
-        _vote(draft, answer, intent.vote)
+        cast_vote(draft, answer, intent.vote)
     if answer.named and intent.vote < 0 and not _repeated(draft, answer, intent):
         lessons.oppose(draft, answer.active(draft.view, answer.cited))
 
@@ -154,25 +152,10 @@ def _queue_refinement(draft: Draft, request: GiveFeedback, answer: Answer, claim
     return run.id
 
 
-def _withdraw_vote(draft: Draft, answer: Answer, signal: str, *, amends: bool) -> None:
-    """A judge has one vote on an answer. Once they say what was wrong, the bare vote's blame is lifted too."""
-    if answer.key is None:
-        return
-    with draft.call.peek() as session:
-        votes = session.feedback.find(user_id=answer.user_id, answer=answer.key, current=True)
-        votes = [vote for vote in votes if signal == "clear" or (vote.signal == "score") == (signal == "score")]
-        bare = [vote.id for vote in votes if not vote.wrote and (amends or vote.vote < 0)]
-        earlier = session.outcomes.among("id", bare, user_id=answer.user_id)
-    for outcome in earlier:
-        draft.plan.records.append(withdraw_nudges(draft, outcome))
-    if amends:
-        draft.plan.records += [replace(vote, current=False) for vote in votes]
-
-
 def _write_preferences(draft: Draft, answer: Answer, intent: gate.Intent) -> None:
     topics = draft.view.group.topics
     for chip in intent.preferences:
-        topic = chip.topic if chip.topic in topics else learning.default_topic(draft, answer.properties)
+        topic = chip.topic if chip.topic in topics else draft.view.default_topic(answer.properties)
         scope = _own_scope(draft, topic, answer)
         learning.fill_slot(draft, scope, chip.slot or chip.label, chip.preference)
     if intent.fields:
@@ -194,28 +177,10 @@ def _correct(draft: Draft, answer: Answer, claim: Claim) -> None:
     own = {
         name: topic for name, topic in writable.items() if topic.user_scoped and not (topic.bounded or topic.transient)
     }
-    topic = local.route(claim.vectors.content, own) if own else learning.default_topic(draft, answer.properties)
+    topic = local.route(claim.vectors.content, own) if own else draft.view.default_topic(answer.properties)
     scope = _own_scope(draft, topic, answer)
     resolution = learning.weigh(draft, claim, scope, answer.properties, local.judge, answer.cited)
     learning.learn(draft, claim, scope, resolution, provenance=answer.provenance)
-
-
-def _vote(draft: Draft, answer: Answer, vote: int) -> None:
-    matched = answer.active(draft.view, answer.matched) if answer.user_id else []
-    if vote > 0:
-        for statement in matched:
-            draft.plan.nudge(statement, "reinforced" if statement.user_id else None, confidence=_PRAISE)
-    elif vote < 0:
-        # Blaming every match alike would change no rank, so an unnamed vote falls on the best one.
-        for statement in matched if answer.named else matched[:1]:
-            known = draft.view.index(answer.user_id).doubts.get(statement.id, 0)
-            doubts = known + draft.plan.doubts.get(statement.id, 0) + 1
-            if doubts < rank.DEMOTE_AT or statement.pinned:
-                draft.plan.nudge(statement, None, doubts=1)
-            else:
-                draft.plan.nudge(statement, "demoted", confidence=_BLAME, doubts=1)
-            if doubts >= rank.ASK_AT and statement.user_id:
-                draft.plan.contest(statement, None)
 
 
 def list_feedback(call: Call, request: ListByReceipt) -> r.FeedbackList:

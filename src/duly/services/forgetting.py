@@ -9,11 +9,11 @@ from duly.core.messages import count
 from duly.core.records import Mark, OutcomeRecord, Statement
 from duly.core.requests.memories import Forget, OneMemory
 from duly.core.scope import selects
-from duly.services import erasure, lessons, marks, present
+from duly.services import lessons, marks, present, redaction
 from duly.services.call import Call
 from duly.services.commit import decide
 from duly.services.draft import Draft
-from duly.services.reading import find, find_as_engram, lineage
+from duly.services.lookup import find, find_as_engram, lineage
 
 
 def forget(call: Call, request: Forget) -> r.Outcome:
@@ -50,7 +50,7 @@ def forget(call: Call, request: Forget) -> r.Outcome:
 
     outcome = decide(call, user_id, group, decision, actor=request.actor, signal="forget")
     if request.hard:
-        erasure.scrub(call.runtime)
+        redaction.scrub(call.runtime)
     return present.outcome(call, outcome)
 
 
@@ -63,7 +63,7 @@ def erase_memory(call: Call, request: OneMemory) -> r.Empty:
 def _everything(draft: Draft, request: Forget) -> list[Statement]:
     view = draft.view
     keys = set(request.properties)
-    if unknown := keys - {key for topic in view.group.topics.values() for key in topic.properties}:
+    if unknown := keys - set(view.group.property_names):
         raise ValidationError(f'No topic of this group is scoped by the property "{min(unknown)}".')
     topics = {name: t for name, t in view.group.topics.items() if keys <= set(t.properties)}
     selection = {name: request.properties for name, topic in topics.items() if not topic.protected or view.call.admin}
@@ -91,6 +91,6 @@ def _erase(draft: Draft, targets: Sequence[Statement], *, whole: bool) -> Outcom
     plan.purges = True
     plan.also_locks = {statement.user_id for statement in doomed}
     group = draft.view.name if whole else None
-    draft.effects.append(lambda session: erasure.erase_statements(draft.call, session, plan.user_id, doomed, group))
+    draft.effects.append(lambda session: redaction.erase_statements(draft.call, session, plan.user_id, doomed, group))
     erased = len({statement.memory_id for statement in doomed})
     return draft.conclude(message=f"Erased {count(erased)} for good.")

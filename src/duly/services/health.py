@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from duly.core.records import now
 from duly.services.runtime import Runtime
-from duly.store import runs
+from duly.store import queues
 
 _PREFIX = "worker "
 
@@ -38,8 +38,8 @@ def check(runtime: Runtime) -> Health:
     with runtime.database.peek() as session:
         runtime.check_embedder(session)
         workers = sum(datetime.fromisoformat(until) > moment for until in session.facts(_PREFIX).values())
-        queued, oldest = runs.backlog(session, "running")
-        buffered, failed = (runs.backlog(session, status)[0] for status in ("in_buffer", "failed"))
+        queued, oldest = queues.backlog(session, "running")
+        buffered, failed = (queues.backlog(session, status)[0] for status in ("in_buffer", "failed"))
     problems = [] if workers else ["No worker is running, so runs wait; start `duly worker`."]
     return Health(
         status="degraded" if problems else "ready",

@@ -12,10 +12,6 @@ Judge = Callable[[Claim, Sequence[Candidate]], Mapping[str, Verdict]]
 REINFORCEMENT = 0.05
 
 
-def default_topic(draft: Draft, properties: Mapping[str, str]) -> str:
-    return draft.view.group.default_topic(draft.view.user_id, properties)
-
-
 def scope_for(draft: Draft, topic: str, properties: Mapping[str, str]) -> Scope:
     scope = write_scope(draft.view.name, draft.view.group, topic, draft.view.user_id, properties)
     draft.may_write(scope)

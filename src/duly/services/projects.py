@@ -5,13 +5,9 @@ import tomllib
 from importlib.resources import files
 from pathlib import Path
 
-from duly.core import results as r
-from duly.core.config import Config, Group, read_config
+from duly.core.config import Config, read_config
 from duly.core.errors import ConflictError, ValidationError
-from duly.core.records import SHARED, Owner, Project, derived_id, new_id, now
-from duly.core.requests.admin import GroupByName
-from duly.core.requests.base import Paged, Request
-from duly.services.call import Call
+from duly.core.records import SHARED, Owner, Project, new_id, now
 from duly.services.runtime import Runtime
 from duly.store.session import Session
 
@@ -83,53 +79,3 @@ def configure(session: Session, config: Config) -> None:
                     "so it cannot be removed or change its scoping."
                 )
     session.touch_projects([session.project_id], config=config.model_dump(exclude_defaults=True))
-
-
-def group_id(project_id: str, name: str) -> str:
-    return derived_id(project_id, name)
-
-
-def _describe(call: Call, name: str, group: Group) -> r.GroupInfo:
-    identity, topics = group_id(call.project_id, name), group.topics
-    keys = list(dict.fromkeys(key for topic in topics.values() for key in topic.properties))
-    return r.GroupInfo(
-        group_id=identity,
-        name=name,
-        scoping=r.Scoping(user_scoped=any(topic.user_scoped for topic in topics.values()), scope_properties=keys),
-        chips=[r.ChipOption(name=key, label=chip.label) for key, chip in call.config.chips_of(name).items()],
-        topics=[
-            r.TopicInfo(
-                topic_id=derived_id(identity, topic_name),
-                topic_name=topic_name,
-                is_bounded=topic.bounded,
-                scoping=r.Scoping(user_scoped=topic.user_scoped, scope_properties=topic.properties),
-                **topic.model_dump(include={"description", "always", "gated", "protected", "strict"}),
-            )
-            for topic_name, topic in topics.items()
-        ],
-    )
-
-
-def list_groups(call: Call, request: Request) -> r.GroupList:
-    return r.GroupList(groups=[_describe(call, name, group) for name, group in call.config.groups.items()])
-
-
-def get_group(call: Call, request: GroupByName) -> r.GroupInfo:
-    return _describe(call, request.name, call.config.group(request.name))
-
-
-def list_audit(call: Call, request: Paged) -> r.AuditList:
-    with call.read() as session:
-        records, cursor = session.audit.page(request.limit, request.cursor, user_id=call.user(request.user_id) or None)
-        given = session.feedback.among("id", [record.outcome_id for record in records if record.outcome_id])
-    reasons = {row.id: row.text.get("reason") for row in given}
-    kept = ("id", "action", "credential", "actor", "outcome_id", "ids", "created_at")
-    entries = [
-        r.AuditEntry(
-            **{name: getattr(record, name) for name in kept},
-            user_id=record.user_id or None,
-            reason=reasons.get(record.outcome_id or ""),
-        )
-        for record in records
-    ]
-    return r.AuditList(entries=entries, next_cursor=cursor)

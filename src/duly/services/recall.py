@@ -1,4 +1,4 @@
-"""Recall, and the receipts that it leaves."""
+"""Recall: chooses the memories for an answer, and leaves a receipt."""
 
 import time
 from collections.abc import Sequence
@@ -11,19 +11,17 @@ from duly.core import paths, rank, tracing
 from duly.core import results as r
 from duly.core.chat import message_text
 from duly.core.context import Line, fit
-from duly.core.errors import NotFoundError, ValidationError
+from duly.core.errors import ValidationError
 from duly.core.records import ReceiptRecord, Shown, Statement, Vector, new_id, now
-from duly.core.requests.base import ById
-from duly.core.requests.loop import Attach, ListReceipts, Recall
+from duly.core.requests.loop import Recall
 from duly.core.scope import selects
 from duly.services import present, ranking
-from duly.services.call import Call, View
-from duly.services.commit import save
+from duly.services.call import Call
 from duly.services.reading import readable
-from duly.store.session import Session
+from duly.services.receipts import extend
+from duly.services.view import View
 
 _RELIABLE = 0.2  # The least score of a match that makes asking first needless.
-_MAX_STEPS = 1000
 _HISTORY_TURNS, _HISTORY_WEIGHT = 2, 0.5
 
 
@@ -57,7 +55,7 @@ def recall(call: Call, request: Recall) -> r.Receipt:
         latency_ms=1000 * (time.perf_counter() - started),
     )
     if earlier:
-        record = _extend(call, earlier, record)
+        record = extend(call, earlier, record)
     else:
         call.runtime.request_path.add_receipt(call.project_id, record)
     return present.receipt(call, record, lines)
@@ -152,52 +150,3 @@ def _should_ask(view: View, lines: Sequence[Line]) -> bool:
     with view.call.peek() as session:
         asked = session.receipts.count(user_id=view.user_id, asked=True, created_at__gt=now() - timedelta(days=1))
     return asked < view.call.runtime.settings.questions_per_day
-
-
-def _locked(session: Session, record: ReceiptRecord) -> ReceiptRecord:
-    session.lock(record.user_id)
-    if current := session.receipts.first(user_id=record.user_id, id=record.id):
-        return current
-    raise NotFoundError(f"There is no receipt with the id {record.id}.")
-
-
-def _extend(call: Call, earlier: ReceiptRecord, later: ReceiptRecord) -> ReceiptRecord:
-    with call.write() as session:
-        earlier = _locked(session, earlier)
-        record = replace(
-            earlier,
-            shown=list({shown["id"]: shown for shown in (*earlier.shown, *later.shown)}.values()),
-            omitted=later.omitted,
-            held_out=sorted({*earlier.held_out, *later.held_out}),
-            asked=earlier.asked or later.asked,
-            trace_id=earlier.trace_id or later.trace_id,
-        )
-        session.save([record])
-    return record
-
-
-def attach(call: Call, request: Attach) -> r.Receipt:
-    found = call.owned(ReceiptRecord, "receipt", request.id, request.user_id)
-    values = request.model_dump(include={"output", "goal", "trace_id", "policy_refusal"}, exclude_none=True)
-    with call.write() as session:
-        old = _locked(session, found)
-        record = replace(old, **values, steps=old.steps + request.steps, metadata=old.metadata | request.metadata)
-        if len(record.steps) > _MAX_STEPS:
-            raise ValidationError(f"A receipt is limited to {_MAX_STEPS:,} steps.")
-        save(session, [record, *call.trail(record.user_id, record.id, [record.id])])
-    return get_receipt(call, ById(id=record.id))
-
-
-def get_receipt(call: Call, request: ById) -> r.Receipt:
-    record = call.owned(ReceiptRecord, "receipt", request.id, request.user_id)
-    with call.read() as session:
-        return present.stored_receipt(call, session, record)
-
-
-def list_receipts(call: Call, request: ListReceipts) -> r.ReceiptList:
-    user_id = call.user(request.user_id) or None
-    with call.read() as session:
-        records, cursor = session.receipts.page(
-            request.limit, request.cursor, user_id=user_id, trace_id=request.trace_id
-        )
-        return r.ReceiptList(receipts=[present.stored_receipt(call, session, x) for x in records], next_cursor=cursor)

@@ -10,9 +10,10 @@ from duly.core.findings import Case, CaseList
 from duly.core.records import SHARED, ReceiptRecord, ReviewRecord
 from duly.core.requests.lessons import ListCases, Replay
 from duly.services import present
-from duly.services.call import Call, View
+from duly.services.call import Call
 from duly.services.index import ScopeIndex
 from duly.services.recall import choose
+from duly.services.view import View
 
 
 def replay(call: Call, request: Replay) -> r.Receipt:

@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 from duly.core.config import Days
 from duly.core.records import Statement, now
 from duly.core.routes import Role
-from duly.services import erasure
+from duly.services import redaction
 from duly.services.call import Call, Caller
-from duly.services.reading import lineage
+from duly.services.lookup import lineage
 from duly.services.runtime import Runtime
 from duly.store import expiry, vectors
 
@@ -31,7 +31,7 @@ def prune(runtime: Runtime) -> Counter[str]:
         projects = session.projects()
     for project in projects:
         _prune_project(Call(runtime, Caller(project.id, Role.admin, "retention"), "prune"), counts)
-    erasure.scrub(runtime)
+    redaction.scrub(runtime)
     counts["vector_indexes"] = vectors.maintain(runtime.database, runtime.settings.large_scope)
     return counts
 
@@ -64,7 +64,7 @@ def _erase_deleted(call: Call, cutoff: datetime) -> int:
             session.lock(user_id)
             still: list[Statement] = session.statements.among("id", ids, status="deleted", updated_at__lt=cutoff)
             doomed = lineage(session, still, successors=False)
-            erasure.erase_statements(call, session, user_id, doomed)
+            redaction.erase_statements(call, session, user_id, doomed)
             session.retire_caches(user_id)
             session.save(call.trail(user_id, "", [statement.id for statement in doomed]))
             erased += len(doomed)

@@ -34,7 +34,7 @@ def _show(call: Call, session: Session, records: Sequence[ReviewRecord]) -> list
                 supporters={"lesson": count.supporters, "retirement": count.opponents}.get(record.kind, 1),
                 about=record.about,
                 feedback=present.feedback(said[record.feedback_id]) if record.feedback_id in said else None,
-                evaluation=f.Verdict(**record.evaluation) if record.evaluation else None,
+                evaluation=f.EvaluationSummary(**record.evaluation) if record.evaluation else None,
                 created_at=record.created_at,
             )
         )

@@ -15,7 +15,7 @@ from duly.core.scope import require_properties, write_scope
 from duly.services import present, queue
 from duly.services.call import Call
 from duly.services.commit import save
-from duly.services.projects import group_id
+from duly.services.groups import group_id
 from duly.store.session import Session
 
 _OPERATIONS = {"created": "created", "deleted": "deleted", "superseded": "deleted", "merged": "deleted"}
@@ -26,8 +26,7 @@ def add(call: Call, request: Add) -> r.Run:
     group = call.config.group(name)
     _check_scope(name, group, user_id, request)
     run_id = new_id()
-    keys = {key for topic in group.topics.values() for key in topic.properties}
-    properties = {key: value for key, value in request.properties.items() if key in keys}
+    properties = group.scoped(request.properties)
     scope = [user_id, name, *(f"{key}={value}" for key, value in sorted(properties.items()))]
     trace_id = request.trace_id or request.properties.get("trace_id") or tracing.trace_id()
     if any(step.type == "buffer" and step.by_trace for step in group.pipeline):
@@ -47,7 +46,7 @@ def add(call: Call, request: Add) -> r.Run:
         group=name,
         properties=properties,
         input_type=request.input.kind,
-        steps=[step.model_dump(exclude_defaults=True) for step in group.pipeline],
+        steps=group.steps,
         items=dump(items),
         trace_id=trace_id,
         traceparent=tracing.traceparent(),

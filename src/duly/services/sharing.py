@@ -56,13 +56,12 @@ def _pieces(draft: Draft, request: GiveFeedback, answer: Answer, text: str, step
         pieces.append((acts, tool_call_text(action) if isinstance(action, dict) else action and str(action)))
     base = Item(kind="fact", text=text, said_at=draft.plan.time, provenance=answer.provenance)
     items = [base.but(topic=topic, text=piece[:_STEP_CHARS]) for topic, piece in pieces if topic and piece]
-    keys = {key for topic in group.topics.values() for key in topic.properties}
     return RunRecord(
         user_id=user_id,
         group=answer.group,
-        properties={key: value for key, value in answer.properties.items() if key in keys},
+        properties=group.scoped(answer.properties),
         input_type="pre_extracted",
-        steps=[each.model_dump(exclude_defaults=True) for each in group.pipeline],
+        steps=group.steps,
         items=dump([*items, base.but(topic=step.requires, trusted=request.trusted)]),
         trace_id=request.trace_id or (receipt.trace_id if receipt else None),
         traceparent=tracing.traceparent(),

@@ -5,7 +5,7 @@ from contextlib import suppress
 from duly.core.errors import UnavailableError
 from duly.core.routes import Role
 from duly.core.settings import Settings
-from duly.services import erasure
+from duly.services import redaction
 from duly.services.call import Caller
 from duly.services.projects import load_config, open_project
 from duly.services.runtime import Runtime
@@ -20,7 +20,7 @@ def start(settings: Settings) -> tuple[Runtime, Caller]:
         project_id = open_project(runtime, config)
         runtime.project(project_id)
         with suppress(UnavailableError):  # A busy reader should not keep the store from opening.
-            erasure.scrub(runtime)
+            redaction.scrub(runtime)
     except BaseException:
         runtime.close()
         raise

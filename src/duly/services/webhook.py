@@ -17,7 +17,7 @@ from duly.core.requests.base import Request
 from duly.core.requests.lessons import SetWebhook
 from duly.services.call import Call
 from duly.services.runtime import Runtime
-from duly.store import runs
+from duly.store import queues
 
 log = logging.getLogger("duly.worker")
 _TRIES, _TIMEOUT = 12, 10
@@ -47,7 +47,7 @@ def remove_webhook(call: Call, request: Request) -> r.Empty:
 def deliver(runtime: Runtime) -> bool:
     """Send one notice that is due, at least once. Returns whether there was one."""
     with runtime.database.peek() as session:
-        if not (found := runs.next_notice(session, now())):
+        if not (found := queues.next_notice(session, now())):
             return False
         project_id, review = found
         hook = session.fact(_fact(project_id))

@@ -1,17 +1,12 @@
-"""Log lines as JSON. An exception shows as its type and place, since its text may hold a user's words."""
+"""Log lines as JSON."""
 
 import json
 import logging
-import traceback
 from datetime import UTC, datetime
-from pathlib import PurePath
+
+from duly.core.errors import place_of
 
 _FIELDS = ("route", "status", "ms", "run_id")
-
-
-def place_of(error: BaseException) -> str:
-    frames = traceback.extract_tb(error.__traceback__)[-6:]
-    return f"{type(error).__name__} at " + " > ".join(f"{PurePath(f.filename).name}:{f.lineno}" for f in frames)
 
 
 class JsonFormatter(logging.Formatter):

@@ -1,0 +1,54 @@
+"""Renders the console's pages."""
+
+import difflib
+import json
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+from fastapi import Response
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+    "img-src 'self' data:; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def _differences(old: str, new: str) -> Iterator[tuple[str, str]]:
+    """(tag, text) pieces, word by word."""
+    before, after = (re.findall(r"\s*\S+", text) for text in (old, new))
+    for kind, a, b, c, d in difflib.SequenceMatcher(None, before, after).get_opcodes():
+        if kind != "equal" and b > a:
+            yield "del", "".join(before[a:b])
+        if d > c:
+            yield ("span" if kind == "equal" else "ins"), "".join(after[c:d])
+
+
+def _when(moment: datetime) -> str:
+    return f"{moment.day} {moment:%b %Y, %H:%M}"
+
+
+_PAGES = Environment(
+    loader=FileSystemLoader(Path(__file__).with_name("pages")),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+)
+_PAGES.filters.update(
+    when=_when, number="{:,}".format, readable=lambda data: json.dumps(data, ensure_ascii=False, indent=1)
+)
+_PAGES.globals.update(
+    differences=_differences, query=lambda **given: "?" + urlencode({k: v for k, v in given.items() if v})
+)
+
+
+def render(name: str, status: int = 200, **context: Any) -> Response:
+    return HTMLResponse(_PAGES.get_template(f"{name}.html").render({"visit": None, **context}), status, HEADERS)

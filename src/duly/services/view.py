@@ -1,0 +1,44 @@
+"""A fresh view of the memories that one operation reads."""
+
+from collections.abc import Mapping
+
+from duly.core.config import Group
+from duly.core.records import SHARED, Statement
+from duly.services.call import Call
+from duly.services.index import ScopeIndex
+
+
+class View:
+    """One user's and the shared memories of one group, no older than the moment the view was made."""
+
+    def __init__(self, call: Call, user_id: str, group: str | None) -> None:
+        self.call = call
+        self.user_id = user_id
+        self.name = group or "default"
+        self.stamps = call.stamps(user_id)
+        self.group: Group = call.config.group(self.name)
+        self._indexes: dict[str, ScopeIndex] = {}
+
+    def index(self, owner: str) -> ScopeIndex:
+        if owner not in self._indexes:
+            key = (self.call.project_id, owner, self.name)
+            self._indexes[owner] = self.call.runtime.cache.get(key, self.stamps[owner])
+        return self._indexes[owner]
+
+    def substitute(self, owner: str, index: ScopeIndex) -> None:
+        self._indexes[owner] = index
+
+    @property
+    def indexes(self) -> list[ScopeIndex]:
+        return [self.index(owner) for owner in dict.fromkeys((self.user_id, SHARED))]
+
+    def default_topic(self, properties: Mapping[str, str]) -> str:
+        return self.group.default_topic(self.user_id, properties)
+
+    def parts(self, statement: Statement) -> list[Statement]:
+        """The active statements of the memory that this one belongs to."""
+        if not statement.parent_id:
+            return [statement]
+        index = self.index(statement.user_id)
+        with index.lock:
+            return list(index.parts[statement.parent_id].values()) or [statement]

@@ -1,4 +1,4 @@
-"""All that programs may rely on, as sorted lines. At a release, add to the snapshots with
+"""All that programs may rely on, as sorted lines. Record an addition with
 
 python -m tests.surface
 """
@@ -6,6 +6,8 @@ python -m tests.surface
 import importlib
 import inspect
 import json
+import re
+import sys
 
 import pydantic
 import typer.main
@@ -100,6 +102,27 @@ def http_lines(document):
     return lines
 
 
+def breaks(released, current):
+    """What has gone or changed, and what is newly required of something that was there."""
+    gone = {line for line in released - current if line.removesuffix(" required") not in current}
+    owners = {
+        re.split(r"[(?.]\w+\)?( at \d+)? required$", line)[0].strip(): line
+        for line in current - released
+        if line.endswith(" required")
+    }
+    return sorted(gone | {line for owner, line in owners.items() if owner in released})
+
+
+def compared():
+    """(released, current) lines, of Python and the command, and of HTTP."""
+    return [
+        (set((RELEASED / "api.txt").read_text().splitlines()), python_lines()),
+        (http_lines(json.loads((RELEASED / "openapi.json").read_text())), http_lines(openapi.document())),
+    ]
+
+
 if __name__ == "__main__":
+    if broken := [line for pair in compared() for line in breaks(*pair)]:
+        sys.exit("These would break programs written against a release:\n" + "\n".join(broken))
     (RELEASED / "api.txt").write_text("\n".join(sorted(python_lines())) + "\n")
     (RELEASED / "openapi.json").write_text(json.dumps(openapi.document(), indent=1) + "\n")

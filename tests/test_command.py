@@ -50,3 +50,8 @@ def test_serve_prints_a_key_that_works(tmp_path):
             assert "already in use" in taken.stderr
         finally:
             process.terminate()
+
+
+def test_a_new_store_is_announced(tmp_path):
+    first, second = (command("list", "--store", "typo.db", cwd=tmp_path).stderr for _ in range(2))
+    assert (first, second) == ("Created the store typo.db.\n", "")

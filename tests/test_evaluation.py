@@ -75,6 +75,13 @@ def test_each_metric(duly):
     assert metrics.total.latency_p95_ms > 0 and sum(day.recalls for day in metrics.days) == 4
 
 
+def test_an_undone_correction_counts_for_nothing(duly):
+    save(duly, UPRIGHT)
+    duly.undo(correct(duly, ASK, SHALLOWER).id)
+    total = duly.evaluation.metrics().total
+    assert (total.correction_rate.value, total.stale_incidence.value, total.task_success.n) == (0, 0, 0)
+
+
 @pytest.mark.parametrize("approval", [True, False])
 def test_two_hundred_users(new_store, toml, approval):
     """A tenth give bad advice, and one of them repeats it. An answer succeeds if its good lesson is recalled."""
@@ -137,3 +144,9 @@ def test_spans_join_the_callers_trace(open_duly, spans):
     joined = {span.attributes.get("gen_ai.operation.name") for span in finished if span.context.trace_id == trace_id}
     assert joined == {None, "retrieval", "invoke_workflow"} and finished[-1].name == "feedback default"
     assert not any(word in span.to_json().lower() for span in finished for word in ("mira", "pegbox", "bees"))
+
+
+def test_a_feedback_span_names_its_receipts_group(open_duly, toml, spans):
+    duly = open_duly(config=toml("[groups.shop]\nstandard_topics = true"))
+    duly.feedback(duly.recall(ASK, user_id="mira", group="shop").id, "thumbs_up")
+    assert spans.get_finished_spans()[-1].name == "feedback shop"

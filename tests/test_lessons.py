@@ -189,3 +189,15 @@ def test_the_webhook_is_signed_and_retried(store):
     signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + headers.raw
     assert headers["webhook-signature"] == f"v1,{base64.b64encode(hmac.digest(secret, signed, 'sha256')).decode()}"
     assert body["data"]["review_id"] == review_id and b"tax" not in headers.raw
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_undoing_feedback_on_a_trace_withdraws_its_lesson(store, workers):
+    with Duly(store, config="continual-learning", workers=workers) as duly:
+        outcome = duly.feedback(signal="comment", trace_id="t1", user_id="rev", correction="Filter on genres.")
+        if workers:
+            duly.runs.wait(outcome.run_id)
+        assert len(duly.reviews.list()) == workers
+        duly.undo(outcome.id)
+    with Duly(store) as duly:
+        assert duly.runs.wait(outcome.run_id).status == "completed" and duly.reviews.list() == []

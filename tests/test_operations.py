@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -30,6 +31,7 @@ from tests.support import (
     eventually,
     save,
     say,
+    serving,
     stand_in,
     user,
 )
@@ -230,3 +232,18 @@ def test_metrics_logs_and_a_graceful_stop(store, stack):
     )
     with Duly(store, workers=0) as duly:
         assert contents(duly) == ["I keep secret bees."]
+
+
+def test_the_cache_keeps_to_its_size_but_holds_the_scope_in_use(store, stack):
+    server = stack.enter_context(serving(store, cache_bytes=1))
+    duly = stack.enter_context(Duly(server, api_key=ADMIN_KEY))
+    for name, count in (("large", 20), ("small", 1)):
+        for number in range(count):
+            save(duly, f"Note {number} of this user.", name)
+
+    def cached_after_reading(name):
+        assert duly.memories.search("note", user_id=name)
+        return float(re.search(r"^duly_cache_bytes (\S+)", httpx2.get(f"{server}/metrics").text, re.M)[1])
+
+    small, large, small_again = map(cached_after_reading, ("small", "large", "small"))
+    assert large > 5 * small and small_again == small

@@ -1,26 +1,13 @@
 """Programs written against a release keep working, and what a release stored still opens."""
 
 import gzip
-import json
-import re
 
 import pytest
 
 from duly import Duly
-from duly.server import openapi
 from tests import surface
 from tests.support import ASK, SHALLOWER, UPRIGHT, command, contents, say, user
-
-
-def breaks(released, current):
-    """What has gone or changed, and what is newly required of something that was there."""
-    gone = {line for line in released - current if line.removesuffix(" required") not in current}
-    owners = {
-        re.split(r"[(?.]\w+\)?( at \d+)? required$", line)[0].strip(): line
-        for line in current - released
-        if line.endswith(" required")
-    }
-    return sorted(gone | {line for owner, line in owners.items() if owner in released})
+from tests.surface import breaks
 
 
 def test_the_check_sees_a_break():
@@ -31,13 +18,10 @@ def test_the_check_sees_a_break():
     ]
 
 
-def test_the_python_api_and_the_command():
-    assert breaks(set((surface.RELEASED / "api.txt").read_text().splitlines()), surface.python_lines()) == []
-
-
-def test_the_http_api():
-    released = json.loads((surface.RELEASED / "openapi.json").read_text())
-    assert breaks(surface.http_lines(released), surface.http_lines(openapi.document())) == []
+def test_the_surface_is_kept_and_its_additions_are_recorded():
+    for released, current in surface.compared():
+        assert breaks(released, current) == []
+        assert sorted(current - released) == [], "If these are meant to be public, run `python -m tests.surface`."
 
 
 @pytest.mark.parametrize("form", ["file", "export to sqlite", "export to postgres"])

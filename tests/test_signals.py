@@ -2,7 +2,7 @@
 
 import pytest
 
-from duly import AuthError, NotFoundError, ValidationError
+from duly import AuthError, Duly, NotFoundError, ValidationError
 from tests.support import ASK, MAPLE, UPRIGHT, actions, contents, save
 
 
@@ -155,3 +155,8 @@ def test_feedback_without_a_receipt(duly):
         duly.feedback(signal="thumbs_down", user_id="theo", cited_memory_ids=[rake])
     with pytest.raises(ValidationError, match="receipt_id"):
         duly.feedback(signal="thumbs_down")
+
+
+def test_a_chip_must_name_a_topic_that_exists(toml):
+    with pytest.raises(ValidationError, match='"terse" names the topic "Stlye"'):
+        Duly(":memory:", config=toml('[chips.terse]\nlabel = "Terse"\npreference = "Be terse."\ntopic = "Stlye"'))

@@ -1,12 +1,15 @@
 """Options that many commands share."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from duly import Duly
+from duly.cli.render import clean
 from duly.core.errors import NotFoundError, ValidationError
 from duly.core.settings import Settings, load_settings
 
@@ -39,7 +42,13 @@ Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 
 
 def client(store: str | None, project: str | None, api_key: str | None = None, **settings: Any) -> Duly:
-    return Duly(store, project=project, api_key=api_key, workers=0, **settings)
+    """Says so when it creates a store, since a mistyped path would otherwise just look empty."""
+    address = load_settings(store=store).store
+    new = "://" not in address and address != ":memory:" and not Path(address).expanduser().exists()
+    duly = Duly(store, project=project, api_key=api_key, workers=0, **settings)
+    if new:
+        print(clean(f"Created the store {address}."), file=sys.stderr)
+    return duly
 
 
 def pairs(values: list[str] | None) -> dict[str, str] | None:

@@ -14,19 +14,19 @@ class Groups(Namespace):
 
 
 class Keys(Namespace):
-    def create(self, role: str = "app", *, name: str | None = None) -> r.Key:
+    def create(self, role: str = "app", *, name: str | None = None, idempotency_key: str | None = None) -> r.Key:
         """Make an "app" or "admin" key. Its `key` is shown this once."""
         return self._send(routes.CREATE_KEY, locals())
 
     def list(self) -> r.KeyList:
         return self._send(routes.LIST_KEYS, {})
 
-    def revoke(self, key_id: str) -> r.Key:
-        return self._send(routes.REVOKE_KEY, {"id": key_id})
+    def revoke(self, key_id: str, *, idempotency_key: str | None = None) -> r.Key:
+        return self._send(routes.REVOKE_KEY, locals(), id=key_id, key_id=None)
 
-    def rotate(self, key_id: str, *, grace_seconds: int = 3600) -> r.Key:
+    def rotate(self, key_id: str, *, grace_seconds: int = 3600, idempotency_key: str | None = None) -> r.Key:
         """Make a successor. The old key works for `grace_seconds` more."""
-        return self._send(routes.ROTATE_KEY, {"id": key_id, "grace_seconds": grace_seconds})
+        return self._send(routes.ROTATE_KEY, locals(), id=key_id, key_id=None)
 
     def verify(self) -> r.Identity:
         """Describe this client's credential, or raise AuthError."""

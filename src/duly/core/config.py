@@ -1,7 +1,7 @@
 """A project's groups, topics and chips."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
@@ -196,4 +196,14 @@ def read_config(text: str, defaults: Mapping[str, Any]) -> Config:
             group["topics"] = {**own, **defaults["groups"]["default"]["topics"], **own}
     given = parse(Config, data)
     base = parse(Config, defaults)
-    return given.model_copy(update={"groups": {**base.groups, **given.groups}, "chips": given.chips or base.chips})
+    config = given.model_copy(update={"groups": {**base.groups, **given.groups}, "chips": given.chips or base.chips})
+    _check_chips(given.chips, {name for group in config.groups.values() for name in group.topics})
+    for group in given.groups.values():
+        _check_chips(group.chips, group.topics)
+    return config
+
+
+def _check_chips(chips: Mapping[str, Chip], topics: Container[str]) -> None:
+    for name, chip in chips.items():
+        if "topic" in chip.model_fields_set and chip.topic not in topics:
+            raise ValidationError(f'The chip "{name}" names the topic "{chip.topic}", which does not exist.')

@@ -26,6 +26,13 @@ def span(operation: str, group: str | None) -> Iterator[trace.Span]:
             raise
 
 
+def regroup(operation: str, group: str) -> None:
+    """For the current span, when its group turns out to be a receipt's or a memory's."""
+    current = trace.get_current_span()
+    current.update_name(f"{operation} {group}")
+    current.set_attribute("gen_ai.data_source.id", group)
+
+
 def trace_id() -> str | None:
     current = trace.get_current_span().get_span_context()
     return trace.format_trace_id(current.trace_id) if current.is_valid else None

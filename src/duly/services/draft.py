@@ -33,7 +33,8 @@ class Draft:
     def may_write(self, scope: Scope) -> None:
         topic = self.call.config.group(scope.group).topic(scope.topic)
         if not topic.open and (not self.call.admin or self.plan.actor == "agent"):
-            raise forbidden(f'Only an admin, and no agent, may change the topic "{scope.topic}".')
+            advice = "; feedback on a memory there opens a review." if topic.gated else "."
+            raise forbidden(f'Only an admin, and no agent, may change the topic "{scope.topic}"{advice}')
         if scope.user_id == SHARED and self.call.caller.role is Role.user:
             raise forbidden("A user token cannot change shared memories.")
 

@@ -34,6 +34,7 @@ def give_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
     if request.on_memory:
         return memory_feedback(call, request)
     answer = find_answer(call, request)
+    tracing.regroup("feedback", answer.group)
     # A score is evidence, never a rule, so its comment is not mined for one.
     mined = request.comment and not request.correction and request.signal not in ("score", "answer")
     lasting = call.runtime.local.lasting(request.comment or "") if mined else None

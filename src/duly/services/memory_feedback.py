@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from duly.core import rank
+from duly.core import rank, tracing
 from duly.core import results as r
 from duly.core.errors import NotFoundError, ValidationError
 from duly.core.records import FeedbackRecord, OutcomeRecord, ReceiptRecord, Statement
@@ -21,6 +21,7 @@ def memory_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
     pointer = ById(id=request.memory_id or "", user_id=request.user_id)
     first = targets_of(call, pointer, request.group, request.part_id)[0]
     judge = call.user(request.user_id)
+    tracing.regroup("feedback", first.group)
 
     def decision(draft: Draft) -> OutcomeRecord:
         check_feedback_rate(draft)

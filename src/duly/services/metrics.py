@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from statistics import mean
 from typing import Any
 
 from duly.core import statistics
 from duly.core.findings import Effect, Metrics, Period, Rate
-from duly.core.records import FeedbackRecord, ReceiptRecord, now
+from duly.core.records import SHARED, FeedbackRecord, ReceiptRecord, now
 from duly.core.requests.lessons import Window
 from duly.services.call import Call
 from duly.store.session import Session
@@ -68,15 +68,17 @@ def metrics(call: Call, request: Window) -> Metrics:
         )
 
 
-def _answers(session: Session, since: Any, group: dict[str, Any]) -> list[_Judged]:
+def _answers(session: Session, since: datetime, group: dict[str, Any]) -> list[_Judged]:
     answers: dict[str, _Judged] = {}
     cursor = None
     while True:
         batch, cursor = session.feedback.page(500, cursor, created_at__ge=since, **group)
         new = {given.receipt_id for given in batch if given.receipt_id and given.receipt_id not in answers}
         answers.update((x.id, _Judged.of(x)) for x in session.receipts.among("id", new, created_at__ge=since))
+        withdrawn = [given.id for given in batch if not given.current]
+        undone = {outcome.id for outcome in session.outcomes.among("id", withdrawn, undone_by__ne=None)}
         for given in batch:
-            if given.receipt_id in answers:
+            if given.receipt_id in answers and given.id not in undone:
                 answers[given.receipt_id].add(given)
         if not cursor:
             return list(answers.values())
@@ -109,7 +111,7 @@ def _effects(call: Call, session: Session, answers: Sequence[_Judged]) -> list[E
         for lesson_id in answer.in_trial | answer.held_out:
             results[lesson_id, lesson_id in answer.in_trial][answer.unit].append(mean(answer.verdicts))
     gated = {name for group in call.config.groups.values() for name, topic in group.topics.items() if topic.gated}
-    lessons = {s.id: s for s in session.statements.among("topic", gated, user_id="", status="active")}
+    lessons = {s.id: s for s in session.statements.among("topic", gated, user_id=SHARED, status="active")}
     lessons |= {s.id: s for s in session.statements.among("id", {key for key, _ in results})}
     effects = []
     for lesson in sorted(lessons.values(), key=lambda statement: statement.created_at):

@@ -45,3 +45,9 @@ def leave(session: Session, run: RunRecord, status: str, **values: Any) -> None:
     if status != "in_buffer" and run.buffer:
         shared = {"status": status, "error": values.get("error"), "updated_at": now()}
         session.runs.update(shared, merged_into=run.id)
+
+
+def strip(session: Session, run: RunRecord, kept: list[dict[str, Any]], reason: str) -> None:
+    """Take items away from a run, and fence off any worker that already holds them."""
+    values = {"items": kept, "attempt": run.attempt + 1, "skipped": [*run.skipped, {"reason": reason}]}
+    session.runs.update(values, user_id=run.user_id, id=run.id)

@@ -6,7 +6,7 @@ from typing import Any
 
 from duly.core.records import FeedbackRecord, ReceiptRecord, Statement, new_id
 from duly.language.words import text_key
-from duly.services import marks
+from duly.services import marks, queue
 from duly.services.call import Call
 from duly.services.runtime import Runtime
 from duly.store.session import Session
@@ -67,7 +67,6 @@ def erase_statements(
 def _redact_runs(
     session: Session, whose: dict[str, Any], origins: set[str], quotes: Callable[[object], bool], group: str | None
 ) -> None:
-    """Drop the text from runs that have not finished, and fence off any worker that already holds it."""
     for run in session.runs.scan(status__ne="completed", **whose):
         kept = [
             item
@@ -75,12 +74,7 @@ def _redact_runs(
             if run.group != group and origins.isdisjoint(item.get("origins", ())) and not quotes(item["text"])
         ]
         if len(kept) < len(run.items):
-            values = {
-                "items": kept,
-                "attempt": run.attempt + 1,
-                "skipped": [*run.skipped, {"reason": "It was erased."}],
-            }
-            session.runs.update(values, user_id=run.user_id, id=run.id)
+            queue.strip(session, run, kept, "It was erased.")
 
 
 def _said(record: ReceiptRecord | FeedbackRecord) -> object:

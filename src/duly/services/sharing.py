@@ -11,6 +11,7 @@ from duly.core.requests.loop import GiveFeedback
 from duly.services import lessons, queue
 from duly.services.answers import Answer
 from duly.services.draft import Draft
+from duly.store.session import Session
 
 _MAX_STEPS, _STEP_CHARS = 10, 500
 
@@ -66,3 +67,21 @@ def _pieces(draft: Draft, request: GiveFeedback, answer: Answer, text: str, step
         trace_id=request.trace_id or (receipt.trace_id if receipt else None),
         traceparent=tracing.traceparent(),
     )
+
+
+def take_back(draft: Draft, run_id: str) -> None:
+    """Withdraw what the run of some feedback has proposed or, if it has yet to, leave it nothing to propose."""
+
+    def strip(session: Session) -> None:
+        if current := session.runs.first(id=run_id, status__ne="completed"):
+            queue.strip(session, current, [], "The feedback was undone.")
+
+    with draft.call.peek() as session:
+        run = session.runs.first(id=run_id)
+        proposals = session.outcomes.among("id", run.outcome_ids if run else ())
+    for outcome in proposals:
+        lessons.withdraw(draft, outcome)
+    if run and run.status != "completed":
+        # A proposal moves the shared revision, so one that lands first makes this plan stale.
+        draft.plan.also_locks |= {SHARED, run.user_id}
+        draft.effects.append(strip)

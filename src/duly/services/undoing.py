@@ -7,7 +7,7 @@ from duly.core import results as r
 from duly.core.errors import ConflictError
 from duly.core.records import Edit, OutcomeRecord, Statement
 from duly.core.requests.base import ById
-from duly.services import lessons, present
+from duly.services import lessons, present, sharing
 from duly.services.call import Call
 from duly.services.commit import decide
 from duly.services.draft import Draft
@@ -37,6 +37,8 @@ def undo(call: Call, request: ById) -> r.Outcome:
             draft.effects.append(
                 lambda session: session.reviews.delete(user_id=outcome.user_id, feedback_id=outcome.id)
             )
+            if outcome.run_id and outcome.status == "in_review":
+                sharing.take_back(draft, outcome.run_id)
         reverted = _revert(draft, outcome.edits)
         draft.check_slots(reverted)
         for lesson in reverted:

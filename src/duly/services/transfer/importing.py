@@ -29,7 +29,7 @@ _BATCH_CHARS = 2**21
 class Report:
     imported: int = 0
     present: int = 0  # Already there, or corrected, forgotten or erased since.
-    other_rows: int = 0
+    other_rows: int = 0  # Receipts, outcomes and the like, in a Duly export.
     bad: int = 0
 
 

@@ -25,7 +25,7 @@ from training import examples
 
 OUTPUT = Path(fitted.__file__).with_name("weights.json")
 FOLDS = 5
-NETWORKS, HIDDEN = 6, 16
+NETWORKS, HIDDEN = 4, 48
 # What the thresholds are set to allow, out of fold: the share of cases in which a true memory is retired,
 # offers a case, and the share of passing remarks kept.
 HARM = {"correction": 0.02, "chat": 0.018}
@@ -69,7 +69,7 @@ def fit_network(names, rows, labels):
     mean, spread = inputs.mean(axis=0), inputs.std(axis=0) + 1e-6
     members = [
         MLPClassifier(
-            (HIDDEN,), alpha=0.5, batch_size=512, learning_rate_init=0.004, max_iter=18, random_state=seed
+            (HIDDEN,), alpha=0.8, batch_size=512, learning_rate_init=0.004, max_iter=26, random_state=seed
         ).fit((inputs - mean) / spread, labels)
         for seed in range(NETWORKS)
     ]

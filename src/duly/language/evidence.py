@@ -1,10 +1,14 @@
 """What the wording of a claim, of its query and of one stored statement shows, feature by feature."""
 
+import re
 from itertools import pairwise
 
 from duly.language.shapes import substitution
-from duly.language.wording import CUES, LIGHT_STEMS, MANY, SELF, THIRD_PERSON, Reading, is_content
-from duly.language.words import grams, stem
+from duly.language.wording import AVERSE, CUES, LIGHT_STEMS, MANY, SELF, THIRD_PERSON, Reading, is_content
+from duly.language.words import grams, stem, vocabulary
+
+_ABOUT_ANSWER = re.compile(r"(?:no )?(?:this|that|those|these) (?:\w+ ){1,2}not (?!true|right|correct|the case)")
+_AVERSE, _SAYING = (frozenset(map(stem, group)) for group in (AVERSE, vocabulary("told said tell say remember")))
 
 
 def share(part: frozenset[str], whole: frozenset[str]) -> float:
@@ -22,6 +26,16 @@ def _answers(said: Reading, asked: Reading, memory: Reading) -> bool:
         left and new and left != new and left <= set(map(stem, found)) and new <= set(map(stem, said.values[kind]))
         for kind, found in memory.values.items()
     )
+
+
+def _agrees(said: Reading, asked: Reading, memory: Reading) -> bool:
+    """Whether the claim refuses what the memory shuns, as "No peanuts!" does after "I am allergic to peanuts"."""
+    shunned = held_by(memory) - _AVERSE
+    if memory.negated or not (memory.terms & _AVERSE and said.denied & shunned) or said.denied & _AVERSE:
+        return False
+    # "I am allergic to eggs, not peanuts" shuns something else instead.
+    moved = (said.terms | asked.terms) & _AVERSE and said.affirmed - memory.terms - LIGHT_STEMS - _SAYING
+    return not (moved or said.former or said.liking > 0 or "change" in said.cues)
 
 
 def structure(said: Reading, asked: Reading, memory: Reading) -> dict[str, float]:
@@ -46,6 +60,12 @@ def structure(said: Reading, asked: Reading, memory: Reading) -> dict[str, float
         "entailed_denial": denial and len(said.denied & memory.affirmed) > 1 and same_subject,
         "plain_restatement": plain and restated and len(held - said.terms - asked.terms) <= len(objects - known) <= 2,
         "plain_reversal": plain and said.liking * memory.liking < 0 and share(memory.terms, objects) > 0.6,
+        "full_reversal": plain and said.liking * memory.liking < 0 and objects == memory.terms - LIGHT_STEMS,
+        "agreeing_refusal": _agrees(said, asked, memory),
+        "only_about_other": bool(said.subject & said.people - memory.people - asked.people)
+        and {"i", "me", "mine", "we"}.isdisjoint(said.words),
+        "about_answer": bool(_ABOUT_ANSWER.match(" ".join(said.words))) and SELF.isdisjoint(said.words),
+        "only_adds": "addition" in said.cues and not (said.denied or said.former or "change" in said.cues),
         "plain_swap": plain and swapped and MANY.isdisjoint(frame),
         "value_swap": swapped
         and any(said.values[kind] & set(new) and found & set(old) for kind, found in memory.values.items()),

@@ -14,6 +14,11 @@ from duly.language.features import Pair, add_lead, claim_reading
 from duly.language.words import grams
 
 PROBE = "I moved to a smaller flat near the harbour last spring."
+_SURE, _UNSURE = 0.92, 0.45
+_SIGNS_OF_CHANGE = (
+    *("explicit", "cue_change", "has_former", "denies_any", "other_value"),
+    *("plain_swap", "plain_restatement", "same_attribute", "memory_single"),
+)
 
 
 class Linear:
@@ -69,18 +74,17 @@ class Models:
 
 
 def bounded(chance: float, pair: Pair) -> float:
-    """In chat, likeness alone never retires anything: the wording must show a change."""
+    """Some shapes are right more than nine times in ten in training, whatever else the network sees. Others
+    are too often harmless to retire anything, so at most they are offered."""
     values = pair.values
-    signs = ("explicit", "cue_change", "has_former", "denies_any", "other_value", "plain_swap", "plain_restatement")
-    worded = any(values[name] for name in (*signs, "same_attribute", "memory_single")) or values["stance"] < 0
-    return max(chance if worded else min(chance, 0.45), floor(pair))
-
-
-def floor(pair: Pair) -> float:
-    """Three shapes that are right more than nine times in ten in training, whatever else the network sees."""
-    values = pair.values
+    if values["agreeing_refusal"]:
+        return 0
     rival = values["same_attribute"] and values["rival_value"] > 0.3 and not values["limited"]
-    return 0.92 if values["full_denial"] or values["answer_swap"] or rival else 0
+    if rival or values["full_denial"] or values["full_reversal"] or values["answer_swap"]:
+        chance = max(chance, _SURE)
+    # In chat, likeness alone is no sign of a change.
+    worded = any(values[name] for name in _SIGNS_OF_CHANGE) or values["stance"] < 0
+    return chance if worded and not (values["only_about_other"] or values["about_answer"]) else min(chance, _UNSURE)
 
 
 def interplay(claim: Claim, pair: Pair) -> Vector:

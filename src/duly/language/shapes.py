@@ -20,6 +20,7 @@ from duly.language.wording import (
 from duly.language.words import fold, stem, vocabulary, words
 
 _JOINED = re.compile(r"[.!;]\s|\n|,?\s(?:but|plus|as well as)\s|, (?=(?:it|they|he|she)\b)")
+SPLICE = re.compile(r"\A((?:i|my|we)\b[^,]+), (?=(?:i|we)\b)", re.IGNORECASE)  # "I'm Tom, I work as a nurse."
 _NO_FRAME = FILLERS | vocabulary("a an the i my we our user am is are now")
 _ATTRIBUTES = {
     name: re.compile(rf"\b(?:{verbs}) (?P<value>.+)")
@@ -97,7 +98,7 @@ def facts_within(text: str) -> list[frozenset[str]]:
         return []
     found = []
     personal = "i" in words(text)
-    for number, clause in enumerate(_JOINED.split(fold(text))):
+    for number, clause in enumerate(_JOINED.split(SPLICE.sub(r"\1; ", fold(text)))):
         said = words(clause)
         if number and (not THIRD_PERSON.isdisjoint(said) or (personal and said[:1] in (["too"], ["there"], ["the"]))):
             continue

@@ -3,6 +3,7 @@
 import re
 from datetime import datetime
 
+from duly.language.shapes import SPLICE
 from duly.language.wording import THIRD_PERSON, is_content, read
 from duly.language.words import stem, vocabulary, words
 
@@ -134,7 +135,7 @@ _OPINION = frozenset(map(stem, vocabulary("love like enjoy hate dislike think fi
 
 def split_facts(sentence: str) -> list[str]:
     """ "I am vegetarian and allergic to peanuts" is two facts. Only the subject is ever repeated."""
-    facts = _OWN_SUBJECT.split(sentence)
+    facts = _OWN_SUBJECT.split(SPLICE.sub(r"\1; ", sentence))
     if len(facts) == 1:
         if found := _SHARED_COPULA.match(sentence):
             facts = [f"{found[1]} {found[2]}", f"{found[1]} {found[3]}"]

@@ -25,6 +25,8 @@ PEOPLE = vocabulary("""
 """)
 LIKING = vocabulary("like love enjoy adore prefer fan keen fond favourite favorite want")
 DISLIKING = vocabulary("dislike hate detest loathe despise avoid aversion averse")
+# What someone keeps away from, by taste or by need.
+AVERSE = DISLIKING | vocabulary("allergic allergy allergies intolerant intolerance afraid scared fear phobia")
 # Verbs that tie a person to a value and say little themselves.
 LIGHT = LIKING | DISLIKING | vocabulary("use take get got go make need keep give put stand bear usually always")
 # Relations that hold for many values at once: another value adds, and does not replace.

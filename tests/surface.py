@@ -24,6 +24,7 @@ RELEASED = ROOT / "tests" / "released"
 MODULES = [
     "duly",
     "duly.testing",
+    "duly.types",
     *(f"duly.integrations.{name}" for name in ("langgraph", "autogen", "agent_framework")),
 ]
 
@@ -73,6 +74,7 @@ def python_lines():
                 lines.update(_signature(name, found.__init__), _members(name, found))
     lines.update(line for route in ROUTES for line in _fields(route.response.__name__, route.response))
     lines.update(f"setting {name}" for name in Settings.model_fields)
+    lines = {line for line in lines if not re.search(r"ScriptedModel\.(complete|stream)", line)}
     return lines | {f"toml {line}" for line in _fields("Config", Config)}
 
 

@@ -54,4 +54,4 @@ def test_serve_prints_a_key_that_works(tmp_path):
 
 def test_a_new_store_is_announced(tmp_path):
     first, second = (command("list", "--store", "typo.db", cwd=tmp_path).stderr for _ in range(2))
-    assert (first, second) == ("Created the store typo.db.\n", "")
+    assert (first, second) == ('Created the project "default" in typo.db.\n', "")

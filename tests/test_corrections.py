@@ -191,3 +191,64 @@ def test_idempotency(duly):
     with pytest.raises(ConflictError, match="different request"):
         duly.feedback(receipt.id, "thumbs_down", correction="Something else.", idempotency_key="k")
     assert duly.remember(MAPLE, user_id="theo", idempotency_key="k").id != first.id
+
+
+@pytest.mark.parametrize(
+    ("true", "query", "correction"),
+    [
+        ("I am allergic to peanuts.", "Suggest a snack", "No peanuts! I told you I'm allergic."),
+        ("I am allergic to peanuts.", "Suggest a snack", "I can't eat peanuts."),
+        ("I am allergic to peanuts.", "What am I allergic to?", "My son is allergic to eggs, not peanuts."),
+        ("The user hates celery.", "A soup for tonight", "No celery!"),
+        ("I am vegetarian.", "A soup for tonight", "That isn't vegetarian."),
+    ],
+)
+def test_agreement_retires_nothing(new_store, true, query, correction):
+    with Duly(new_store("sqlite")) as duly:
+        for memory in (true, "I drink oat milk lattes.", "I live in Leeds."):
+            save(duly, memory)
+        assert actions(correct(duly, query, correction)) == [("created", correction)]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Use HTTP for internal links.", "Use HTTPS for internal links."),
+        ("William is my dentist.", "Williams is my dentist."),
+        ("Sign off with 👍", "Sign off with 🙏"),
+    ],
+)
+def test_a_letter_or_a_symbol_makes_another_fact(store, one, other):
+    with Duly(store) as duly:
+        save(duly, one, pinned=True)
+        created = correct(duly, "Write the note", other).changes[0]
+        assert created.action == "created"
+        duly.memories.erase(created.memory_id)
+        assert contents(duly) == [one]
+
+
+def test_a_correction_that_says_nothing_or_asks_to_forget_is_no_memory(duly):
+    save(duly, "I keep bees.")
+    wife = save(duly, "My wife is called Ana.")
+    assert correct(duly, "Who is my wife?", "That's wrong.").status == "needs_clarification"
+    for reply in ({"answer": "I don't know"}, {"comment": " ", "chips": ["wrong_fact"]}):
+        assert duly.feedback(signal="answer", user_id="mira", **reply).changes == []
+    assert [memory.id for memory in correct(duly, "Who is my wife?", "Forget my wife's name.").conflicts] == [wife]
+    assert actions(correct(duly, "A hobby?", "Forget that I keep bees.")) == [("deleted", "I keep bees.")]
+    assert contents(duly) == ["My wife is called Ana."]
+
+
+def test_a_pin_passes_to_a_replacement_that_was_already_stored(duly):
+    kept = save(duly, "I live in York.")
+    duly.memories.feedback(save(duly, "I live in Leeds.", pinned=True), "correct", "I live in York.")
+    assert [(memory.id, memory.pinned) for memory in duly.memories.list(user_id="mira")] == [(kept, True)]
+
+
+def test_a_later_merge_blocks_the_undo_of_what_it_kept(duly):
+    first = duly.remember("I keep bees.", user_id="mira")
+    merged = duly.memories.feedback(save(duly, "I have a hive."), "duplicate", duplicate_of=first.changes[0].memory_id)
+    with pytest.raises(ConflictError, match=merged.id):
+        duly.undo(first.id)
+    duly.undo(merged.id)
+    duly.undo(first.id)
+    assert contents(duly) == ["I have a hive."]

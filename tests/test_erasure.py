@@ -12,6 +12,7 @@ from tests.support import (
     MAPLE,
     command,
     contents,
+    correct,
     eventually,
     files_holding,
     save,
@@ -141,3 +142,44 @@ def test_the_worker_prunes(store, toml):
     with Duly(store, config=toml(NOW), prune_seconds=0.1) as duly:
         duly.memories.delete(save(duly, MAPLE))
         assert eventually(lambda: contents(duly, include_inactive=True) == [])
+
+
+def test_earlier_copies_go_too(store):
+    with Duly(store) as duly:
+        duly.memories.forget(save(duly, "My locker is Zanzibar."))
+        duly.memories.feedback(save(duly, "My locker is Zanzibar."), "correct", "I have no locker.")
+        duly.memories.erase(save(duly, "My locker is Zanzibar."))
+        assert contents(duly, include_inactive=True) == ["I have no locker."]
+    assert traces_of(store, "Zanzibar") == []
+
+
+@pytest.mark.parametrize("approved", [False, True])
+def test_erasing_a_lessons_author_leaves_others_their_own_words(store, approved):
+    with Duly(store, workers=0) as duly:
+        review_id = correct(duly, "How far?", "Use metric units", "ann", share=True).review_id
+        run = duly.memories.add("I am allergic to peanuts. Please use metric units.", user_id="bob")
+        receipt = duly.recall("Use metric units: how far is Leeds?", user_id="bob")
+        if approved:
+            duly.reviews.approve(review_id)
+        duly.erase_user("ann")
+        assert duly.receipts.get(receipt.id).query == ("" if approved else receipt.query)
+    with Duly(store) as duly:
+        duly.runs.wait(run.id)
+        assert "I am allergic to peanuts." in contents(duly, "bob")
+
+
+@pytest.mark.parametrize("how", ["correct", "update"])
+def test_a_users_edit_of_a_shared_memory_is_erased_with_them(store, toml, how):
+    with Duly(store, config=toml("[groups.default.topics.Notes]\nuser_scoped = false")) as duly:
+        note = save(duly, "The door is on the left.", None)
+        if how == "correct":
+            duly.memories.feedback(note, "correct", "The door says Zanzibar.", user_id="ann")
+        else:
+            duly.memories.update(note, "The door says Zanzibar.", user_id="ann")
+        duly.erase_user("ann")
+    assert traces_of(store, "Zanzibar") == []
+
+
+def test_any_user_id_can_be_erased_over_http(admin):
+    save(admin, "I keep bees.", "a/b\nc")
+    assert admin.erase_user("a/b\nc").memories == 1

@@ -5,7 +5,7 @@ import hmac
 
 import pytest
 
-from duly import AuthError, ConflictError, Duly
+from duly import AuthError, ConflictError, Duly, ValidationError
 from duly.testing import ScriptedModel
 from tests.support import contents, correct, eventually, save, say, stand_in, traces_of, user
 
@@ -201,3 +201,24 @@ def test_undoing_feedback_on_a_trace_withdraws_its_lesson(store, workers):
         duly.undo(outcome.id)
     with Duly(store) as duly:
         assert duly.runs.wait(outcome.run_id).status == "completed" and duly.reviews.list() == []
+
+
+def test_a_request_to_retire_goes_with_its_last_asker(server, admin):
+    lesson = save(admin, TAX, None, topic="Lessons")
+    with Duly(server, api_key=admin.keys.create().key) as app:
+        asked = [app.memories.delete(lesson) for _ in range(2)]
+        for outcome, left in zip(asked, (1, 0), strict=True):
+            app.undo(outcome.id)
+            assert len(admin.reviews.list()) == left
+
+
+def test_a_rewording_outlives_an_author_who_turned_against_it(duly):
+    lesson = duly.reviews.approve(share(duly, "ann").review_id, "Quote gross amounts.").changes[0].memory_id
+    duly.memories.feedback(lesson, "irrelevant", user_id="ann")
+    duly.erase_user("ann")
+    assert contents(duly, "bob") == ["Quote gross amounts."]
+
+
+def test_a_blank_lesson_is_refused(duly):
+    with pytest.raises(ValidationError, match="needs the lesson"):
+        duly.feedback(signal="thumbs_down", user_id="ann", comment=" ", share=True)

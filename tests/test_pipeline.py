@@ -225,3 +225,11 @@ def test_a_long_list_commits_in_parts_and_keeps_every_item(store):
         [],
         2,
     )
+
+
+def test_spliced_facts_reversals_and_requests_about_manner(duly):
+    kept = ["Call me Tom.", "I love sushi.", "I'd rather you didn't use jargon."]
+    for text in ("I'm a nurse, I work at St Mary's.", "I quit St Mary's.", "I love sushi.", "I hate sushi.", *kept):
+        say(duly, text)
+    say(duly, "If I won the lottery I'd move to Spain.")
+    assert contents(duly) == sorted([*kept, "I'm a nurse.", "I quit St Mary's."])

@@ -138,3 +138,16 @@ def test_properties(open_duly, toml):
         found(topics=["Secrets"])
     with pytest.raises(ValidationError, match=r"missing required scope properties \[repo\]"):
         save(duly, "No repository", group="code")
+
+
+def test_a_repeat_without_paths_applies_everywhere(duly):
+    save(duly, "Use tabs.", applies_to=["*.go"])
+    save(duly, "Use tabs.")
+    assert duly.recall("Tabs?", user_id="mira", paths=["a.py"]).memories[0].applies_to == []
+
+
+def test_a_filter_takes_any_key(duly):
+    provenance = {'a"b\\c.d': "x"}
+    save(duly, "I keep bees.", provenance=provenance)
+    save(duly, "I live in Leeds.")
+    assert contents(duly, provenance=provenance) == ["I keep bees."]

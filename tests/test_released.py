@@ -5,6 +5,7 @@ import gzip
 import pytest
 
 from duly import Duly
+from duly.language.sameness import fingerprint
 from tests import surface
 from tests.support import ASK, SHALLOWER, UPRIGHT, command, contents, say, user
 from tests.surface import breaks
@@ -43,3 +44,14 @@ def test_a_store_of_format_0001(new_store, form):
         duly.undo(receipt.outcomes[0].id)
         duly.reviews.approve(duly.reviews.list()[0].id)
         assert contents(duly) == ["Give prices including tax.", "I play the oboe.", UPRIGHT, "city: Leeds"]
+
+
+def test_marks_are_still_hashes_of_the_same_words():
+    """Erased text cannot be hashed again, so a change here would let it come back."""
+    texts = ("No, as I said: The user has 2 cats, -5°C & $40 (don't ask)!", "Mira likes Ｔｅａ 👍", "我喜欢茶", "?!")
+    assert [fingerprint(text, "mira") for text in texts] == [
+        ("have", "2", "cat", "5", "c", "40", "not", "ask", "-", "$"),
+        ("like", "tea"),
+        ("我喜欢茶",),
+        ("?",),
+    ]

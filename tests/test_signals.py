@@ -160,3 +160,11 @@ def test_feedback_without_a_receipt(duly):
 def test_a_chip_must_name_a_topic_that_exists(toml):
     with pytest.raises(ValidationError, match='"terse" names the topic "Stlye"'):
         Duly(":memory:", config=toml('[chips.terse]\nlabel = "Terse"\npreference = "Be terse."\ntopic = "Stlye"'))
+
+
+def test_a_thumbs_up_skips_what_only_filled_the_recall(duly):
+    coffee = save(duly, "I drink my coffee black.")
+    save(duly, "I drive a Skoda.")
+    receipt = duly.recall("How do I take my coffee?", user_id="mira")
+    assert len(receipt.memories) == 2
+    assert [change.memory_id for change in duly.feedback(receipt.id, "thumbs_up").changes] == [coffee]

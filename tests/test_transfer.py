@@ -156,3 +156,18 @@ def test_bad_rows_are_named_and_the_rest_imported(tmp_path):
         assert (done.returncode, json.loads(done.stdout)["imported"]) == (1, imported)
     assert [line.split(":")[0] for line in done.stderr.splitlines()] == [f"rows.csv, line {n}" for n in (4, 5, 6, 7)]
     assert "does not exist" in command("export", "--store", "typo.db", cwd=tmp_path, check=False).stderr
+
+
+def test_an_export_never_overwrites_a_store_and_its_faults_are_named_on_import(new_store, tmp_path):
+    source, target, file = new_store("sqlite"), new_store("sqlite"), tmp_path / "export.jsonl"
+    for store in (source, target):
+        with Duly(store) as duly:
+            say(duly, [user("I keep bees.")])
+    refused = command("export", source, "--store", source, check=False)
+    assert refused.returncode == 1 and "is a database" in refused.stderr
+
+    command("export", file, "--store", source)
+    file.write_text("".join(file.read_text().splitlines(keepends=True)[:4]))
+    imported = command("import", file, "--store", target, check=False)
+    assert imported.returncode == 1 and "cut short" in imported.stderr
+    assert "cannot read the export's hashes" in imported.stdout

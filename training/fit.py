@@ -30,7 +30,7 @@ NETWORKS, HIDDEN = 4, 48
 # offers a case, and the share of passing remarks kept.
 HARM = {"correction": 0.02, "chat": 0.018}
 OFFERS = {"correction": 0.58, "chat": 0.2}
-CHATTER = 0.08
+CHATTER = 0.09
 
 
 def fit_linear(grams, vectors, labels, *, strength, scale):

@@ -39,7 +39,11 @@ def create_app(server: str | None = None, api_key: str | None = None) -> FastAPI
         receipt = duly.recall(message, user_id=USER)
         answer = reply(receipt.context, message)
         duly.receipts.attach(receipt.id, output=answer)
-        duly.memories.add([{"role": "user", "content": message}], user_id=USER)
-        return {"answer": answer, "receipt_id": receipt.id}
+        run = duly.memories.add([{"role": "user", "content": message}], user_id=USER)
+        return {"answer": answer, "receipt_id": receipt.id, "run_id": run.id}
+
+    @app.post("/remembered")
+    def remembered(run_id: Annotated[str, Body(embed=True)]):
+        return duly.runs.wait(run_id).status
 
     return app

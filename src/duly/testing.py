@@ -17,6 +17,7 @@ class ScriptedModel:
     """Answers each task from its own queue, and finds nothing once that is empty.
 
     The tasks are "extract", "judge", "combine", "infer" and "chat". `prompts` lists each (task, prompt) asked.
+    `complete` and `stream` are for Duly to call, and are not part of the public API.
     """
 
     def __init__(self) -> None:

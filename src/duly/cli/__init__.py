@@ -41,7 +41,7 @@ def main() -> None:
     try:
         app(prog_name="duly")
     except DulyError as error:
-        sys.exit(clean(f"duly: {error.detail}"))
+        sys.exit(clean(f"duly: {error.detail.replace('user_id is required', '--user is required')}"))
     except OSError as error:
         sys.exit(f"duly: {error.filename or 'error'}: {error.strerror}.")
     except UnicodeDecodeError:

@@ -3,13 +3,13 @@
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from duly import Duly
 from duly.cli.render import clean
+from duly.client.transport import is_remote
 from duly.core.errors import NotFoundError, ValidationError
 from duly.core.settings import Settings, load_settings
 
@@ -42,12 +42,13 @@ Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 
 
 def client(store: str | None, project: str | None, api_key: str | None = None, **settings: Any) -> Duly:
-    """Says so when it creates a store, since a mistyped path would otherwise just look empty."""
-    address = load_settings(store=store).store
-    new = "://" not in address and address != ":memory:" and not Path(address).expanduser().exists()
+    """Says so when it creates a project, since a mistyped name or path would otherwise just look empty."""
+    given = load_settings(store=store, project=project)
+    new = not is_remote(given) and not _exists(given)
     duly = Duly(store, project=project, api_key=api_key, workers=0, **settings)
     if new:
-        print(clean(f"Created the store {address}."), file=sys.stderr)
+        where = "PostgreSQL" if given.store.startswith("postgres") and "://" in given.store else given.store
+        print(clean(f'Created the project "{given.project}" in {where}.'), file=sys.stderr)
     return duly
 
 
@@ -57,11 +58,15 @@ def pairs(values: list[str] | None) -> dict[str, str] | None:
     return dict(value.split("=", 1) for value in values) if values else None
 
 
-def require_project(settings: Settings) -> None:
-    """A mistyped path should not make an empty store."""
+def _exists(settings: Settings) -> bool:
     from duly.store.opening import has_project
 
-    if not has_project(settings.store, settings.project, settings.timeout):
+    return has_project(settings.store, settings.project, settings.timeout)
+
+
+def require_project(settings: Settings) -> None:
+    """A mistyped path should not make an empty store."""
+    if not _exists(settings):
         raise NotFoundError(f'That store does not exist, or has no project "{settings.project}".')
 
 

@@ -17,6 +17,7 @@ from duly.core.messages import count
 from duly.core.settings import load_settings
 
 app = typer.Typer()
+_SQLITE = b"SQLite format 3\x00"
 
 
 @app.command()
@@ -101,7 +102,12 @@ def export(
     """Export a project or one user, with all history, for `duly import`."""
     from duly.services.transfer import archive
 
-    path = path or out
+    if (path := path or out) and path.is_file():
+        with path.open("rb") as existing:
+            if existing.read(len(_SQLITE)) == _SQLITE:
+                raise ValidationError(
+                    f"{path} is a database, which the export would overwrite; --store names the store."
+                )
     with o.existing(store, project) as call:
         # Written beside the target first, so that a failed export never replaces a good one.
         partial = path.with_name(f"{path.name}.partial") if path else None

@@ -141,7 +141,7 @@ class Memories(Namespace):
 
     def forget(
         self,
-        ids: Sequence[str] = _ALL,
+        ids: str | Sequence[str] = _ALL,
         hard: bool = False,
         *,
         user_id: str | None = None,
@@ -157,6 +157,7 @@ class Memories(Namespace):
         """
         if ids is None:
             raise ValidationError("ids must not be None; to forget all of a user's memories, leave it out.")
+        ids = [ids] if isinstance(ids, str) else ids
         return self._send(routes.FORGET, locals(), memory_ids=None if ids is _ALL else ids, ids=None)
 
     def delete(self, memory_id: str, *, user_id: str | None = None, group: str | None = None) -> r.Outcome:

@@ -17,9 +17,13 @@ class Transport(Protocol):
     def close(self) -> None: ...
 
 
+def is_remote(settings: Settings) -> bool:
+    return settings.store.startswith(("http://", "https://"))
+
+
 def connect(settings: Settings) -> Transport:
     """Each side is imported only when used: a remote client loads no database library."""
-    if settings.store.startswith(("http://", "https://")):
+    if is_remote(settings):
         from duly.client.http import Http
 
         return Http(settings)

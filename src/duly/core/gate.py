@@ -1,6 +1,6 @@
 """What feedback on an answer asks for. The write is as strong as the signal."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from duly.core.config import Chip
@@ -25,7 +25,9 @@ class Intent:
         return bool(self.correction or self.preferences or self.fields)
 
 
-def interpret(request: GiveFeedback, chips: Mapping[str, Chip], lasting_comment: str | None) -> Intent:
+def interpret(
+    request: GiveFeedback, chips: Mapping[str, Chip], lasting_comment: str | None, is_empty: Callable[[str], bool]
+) -> Intent:
     """`lasting_comment` is what an interpreter found worth keeping in the comment."""
     if unknown := [name for name in request.chips if name not in chips]:
         raise ValidationError(f'"{unknown[0]}" is not a chip; the chips are {", ".join(chips)}.')
@@ -39,7 +41,8 @@ def interpret(request: GiveFeedback, chips: Mapping[str, Chip], lasting_comment:
     if request.rating is not None:
         vote = (request.rating > 3) - (request.rating < 3)
     reply = request.answer or (request.comment if request.signal == "answer" else None)
-    correction = request.correction or reply or lasting_comment
+    given = (text for text in (request.correction, reply, lasting_comment) if text and text.strip())
+    correction = next((text for text in given if not is_empty(text)), None)
     fields = {
         name: None if value is None else str(value).strip() or None for name, value in (request.fields or {}).items()
     }

@@ -19,6 +19,7 @@ class Plan:
     outcome_id: str = field(default_factory=new_id)
     time: datetime = field(default_factory=now)
 
+    contributor: str | None = None  # The user whose words it puts into shared statements.
     read: dict[str, Stamp] = field(default_factory=dict)
     also_locks: set[str] = field(default_factory=set)
     purges: bool = False  # Whether rows are removed, which makes every cache of these owners reload.
@@ -48,6 +49,7 @@ class Plan:
         made = replace(
             statement,
             source=self.source,
+            contributor=statement.contributor or (None if statement.user_id else self.contributor),
             by_person=self.by_person,
             created_at=self.time,
             updated_at=self.time,
@@ -119,6 +121,11 @@ class Plan:
     def _version(self, statement: Statement, action: str, before: int) -> Statement:
         self.statements[statement.id] = statement
         self.report(statement, action, before)
+        credit = (
+            {"contributor": self.contributor}
+            if self.contributor and action == "updated" and not statement.user_id
+            else {}
+        )
         self.records.append(
             VersionRecord(
                 user_id=statement.user_id,
@@ -126,7 +133,7 @@ class Plan:
                 version=statement.version,
                 action=action,
                 state=statement.state,
-                source=self.source,
+                source=self.source | credit,
                 created_at=self.time,
             )
         )

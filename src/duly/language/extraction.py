@@ -102,7 +102,7 @@ class _Reader:
         if not is_english(sentence):
             return len(read(sentence).words) > 2 or (not sentence.isascii() and len(sentence) > 6)
         worded = sum(word.isalpha() for word in read(sentence).words) > 1
-        return worded and (speech.is_milestone(sentence) or self.local.is_lasting(sentence, vector))
+        return worded and self.local.is_lasting(sentence, vector)
 
     def _obey(self, sentence: str, vector: Vector) -> bool:
         if fact := speech.to_remember(sentence):

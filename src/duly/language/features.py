@@ -37,8 +37,6 @@ def lasting_grams(sentence: str) -> list[str]:
     """A sentence's words, and what its grammar shows."""
     said = read(sentence[:_READ_CHARS])
     shown = [*said.cues, *(["former"] if said.former else []), *(["taste"] if states_taste(said) else [])]
-    shown += ["attribute"] if attribute(sentence[:_READ_CHARS]) else []
-    shown += ["unreal"] if "would" in said.words and "if" in said.words else []
     return [*grams(said.words), *(f"#{name}" for name in shown)]
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from duly.core.config import Topic
 from duly.core.reconcile import Candidate, Claim, Verdict
 from duly.core.records import Statement, Vector
-from duly.language import features, fitted
+from duly.language import features, fitted, speech
 from duly.language.embedder import Embedder
 from duly.language.recent import RecentVectors
 from duly.language.sameness import gist
@@ -39,8 +39,10 @@ class LocalInterpreter:
         return fitted.models(self._semantic)
 
     def is_lasting(self, sentence: str, vector: Vector) -> bool:
-        if _ONE_OFF.search(fold(sentence)):
+        if _ONE_OFF.search(fold(sentence)) or speech.is_unreal(sentence):
             return False
+        if speech.is_standing_request(sentence) or speech.is_milestone(sentence):
+            return True
         models = self._models
         found = features.lasting_grams(sentence)
         return models.lasting.logit(found, vector) + _TASTE_BONUS * ("#taste" in found) > models.thresholds["lasting"]

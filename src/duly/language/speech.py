@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 
 from duly.language.shapes import SPLICE
-from duly.language.wording import THIRD_PERSON, is_content, read
+from duly.language.wording import SELF, THIRD_PERSON, is_content, read
 from duly.language.words import stem, vocabulary, words
 
 
@@ -60,6 +60,13 @@ _SHARED_SUBJECT = _pattern(
     r"\A(i|we|the user|user)((?:'\w+)? .+?),? and ((?:also |never )?"
     r"(?:am|is|has|(?:have|live|work|own|drive|speak|love|like|hate|prefer|enjoy|play|use|eat|drink)s?) .+)\Z"
 )
+_STANDING = _pattern(r"\A(?:i(?:'d| would) (?:rather|prefer(?: it if)?) you|(?:please )?stop (?:always )?\w+ing \w)")
+_CALLED = re.compile(r"\b(?i:call me|address me as) [A-Z]")
+_UNREAL = _pattern(r"\Aif i (?:were|was|had|could|won|\w+ed)\b.*\bi(?:'d| would)\b")
+_VERDICTS = vocabulary("""
+    wrong incorrect false untrue right correct true bad terrible awful useless unhelpful helpful good nonsense
+    answer reply response know idea clue sure dunno idk unsure whatever nothing try asked meant wanted
+""")
 _LONGEST_QUOTED_NAME = 6
 
 
@@ -91,6 +98,22 @@ def finds_fault(text: str) -> bool:
     return bool(_FAULT.search(text)) and not is_question(text)
 
 
+def says_nothing(text: str) -> bool:
+    """Whether it only passes judgement or shrugs, as "That's wrong" and "I don't know" do."""
+    content = {word for word in words(text) if is_content(word)}
+    a_value = content <= {"right", "true", "false"} and not read(text).negated  # As in "On the right."
+    return bool(content) and content <= _VERDICTS and not a_value
+
+
+def is_standing_request(sentence: str) -> bool:
+    """Whether it tells the assistant how to behave towards the speaker."""
+    return bool(_STANDING.match(sentence) or _CALLED.search(sentence))
+
+
+def is_unreal(sentence: str) -> bool:
+    return bool(_UNREAL.match(sentence))
+
+
 def is_milestone(sentence: str) -> bool:
     """Whether it says when something of the speaker's begins or ends."""
     return bool(_MILESTONE.match(sentence) and _RELATIVE_DAY.search(sentence))
@@ -118,6 +141,12 @@ def to_forget(sentence: str) -> str | None:
     if found is None:
         return None
     return " ".join(word for word in words(found[1]) if is_content(word) and word not in _FORGET_FRAME)
+
+
+def to_forget_about_self(text: str) -> str | None:
+    """For a correction: "Forget my old address" asks Duly to forget, and "Forget pastels" states a taste."""
+    named = to_forget(without_preface(text))
+    return named if named and not SELF.isdisjoint(words(text)[:5]) and not re.search(r"[,.;!] +\w", text) else None
 
 
 def refers_back(sentence: str, *, surely: bool = False) -> bool:

@@ -7,8 +7,7 @@ from datetime import datetime
 from duly.core.items import Item, Skips
 from duly.core.reconcile import Candidate, Claim, Resolution, Verdict, resolve
 from duly.core.records import SHARED, Statement, Vectors
-from duly.core.scope import Scope, Selection, write_scope
-from duly.language.local import covers, named_by
+from duly.core.scope import Scope, write_scope
 from duly.language.wording import read
 from duly.pipeline.job import Job
 from duly.services import learning, lessons, marks
@@ -149,17 +148,7 @@ class Admission:
         return resolve([replace(c, statement=replace(c.statement, pinned=False)) for c in newer], verdicts)
 
     def _forget(self, item: Item, claim: Claim) -> None:
-        draft, user_id = self.draft, self.run.user_id
-        selection: Selection = {name: {} for name, t in self.group.topics.items() if t.open and t.user_scoped}
-        candidates = draft.candidates(claim, user_id, selection) if user_id and item.text else []
-        named = [statement for statement in named_by(item.text, candidates) if statement.said_at <= item.said_at]
-        for statement in named:
-            if statement.pinned or not covers(item.text, statement.content):
-                draft.plan.contest(statement, None)
-            else:
-                draft.retire(statement, None)
-                draft.plan.records.append(marks.gone(draft.call, statement))
-        if not named:
+        if not (self.run.user_id and item.text and learning.forget_named(self.draft, claim, item.text)):
             reason = "No memory matches what it asks to forget." if item.text else "It does not name what to forget."
             self.skips.add(item, reason)
 

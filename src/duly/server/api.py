@@ -1,6 +1,7 @@
 """The JSON API. Each route parses, calls one operation and renders."""
 
 import json
+import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from http import HTTPStatus
@@ -8,6 +9,7 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from starlette.routing import Route as Served
 
 from duly.core import tracing
 from duly.core.errors import DulyError, RateLimitError, ValidationError, forbidden, place_of
@@ -106,4 +108,6 @@ def _endpoint(
 def add_api(app: FastAPI, runtime: Runtime, monitor: Monitor, limiter: RequestLimiter) -> None:
     for route in ROUTES:
         path = route.path.replace("{user_id}", "{user_id:path}")
-        app.add_route(path, _endpoint(runtime, route, monitor, limiter), [route.method])
+        served = Served(path, _endpoint(runtime, route, monitor, limiter), methods=[route.method])
+        served.path_regex = re.compile(served.path_regex.pattern, re.DOTALL)  # A user's id may hold any character.
+        app.router.routes.append(served)

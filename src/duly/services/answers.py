@@ -55,7 +55,10 @@ def find_answer(call: Call, request: GiveFeedback) -> Answer:
     group = request.group or (receipt.group if receipt else "default")
     shown = receipt.shown if receipt else []
     cited = [entry["id"] for entry in shown]
-    matched = [entry["id"] for entry in shown if entry["why"] == "matched"]
+    # A recall fills its limit however little fits, and a vote is not about the filling.
+    scores = {entry["id"]: entry["score"] or 0 for entry in shown if entry["why"] == "matched"}
+    best = max(scores.values(), default=0)
+    matched = [key for key, score in scores.items() if score >= min(best, best / 2)]
     if request.cited_memory_ids is not None:
         named = find(call, request.cited_memory_ids, user_id or None, group)
         if not user_id and any(statements[0].user_id for statements in named.values()):

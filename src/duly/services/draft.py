@@ -43,6 +43,11 @@ class Draft:
         if statement.pinned and self.plan.actor == "agent":
             raise forbidden("An agent cannot change a pinned memory.")
 
+    def credit(self, topic: str, user_id: str) -> None:
+        """What this plan writes to an open shared topic is in this user's words, and is erased with them."""
+        if user_id and self.view.group.topic(topic).open:
+            self.plan.contributor = user_id
+
     def load(self, ids: Collection[str]) -> dict[str, Statement]:
         """Statements of any status, as this plan leaves them. Erased ones are missing."""
         with self.call.peek() as session:

@@ -69,13 +69,16 @@ def _erase_contributions(call: Call, session: Session, user_id: str) -> tuple[in
     Returns how many were erased, and the other users' support for those.
     """
     supported = [stance.id for stance in session.stances.find(user_id=user_id, supports=True)]
-    theirs = session.statements.find(contributor=user_id)
+    edits = session.versions.find(*session.versions.holds("source", {"contributor": user_id}), user_id=SHARED)
+    edited = session.statements.among("id", {version.statement_id for version in edits})
+    theirs = list({s.id: s for s in (*session.statements.find(contributor=user_id), *edited)}.values())
+    reviewed = {review.id for review in session.reviews.among("id", [s.id for s in theirs], kind="lesson")}
     others = session.stances.among("id", {*supported, *(s.id for s in theirs)}, supports=True, user_id__ne=user_id)
     doomed = {}
     for statement in theirs:
         # What a reviewer rewrote is the reviewer's. Only its earlier versions hold the user's words.
         versions = session.versions.find(order=("version",), statement_id=statement.id)
-        if statement.id in supported and text_key(versions[0].state["content"]) not in text_key(statement.content):
+        if statement.id in reviewed and text_key(versions[0].state["content"]) not in text_key(statement.content):
             kept = {"content": statement.content, "name": None}
             session.save(replace(version, state=version.state | kept) for version in versions)
             session.statements.update(

@@ -10,6 +10,7 @@ from duly.core.records import FeedbackRecord, OutcomeRecord, RunRecord, Vectors
 from duly.core.requests.loop import GiveFeedback, ListByReceipt
 from duly.core.routes import Role
 from duly.core.scope import Scope
+from duly.language import speech
 from duly.language.agreement import supports
 from duly.language.embedder import embed_statements
 from duly.services import learning, lessons, present, queue, sharing
@@ -38,7 +39,7 @@ def give_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
     # A score is evidence, never a rule, so its comment is not mined for one.
     mined = request.comment and not request.correction and request.signal not in ("score", "answer")
     lasting = call.runtime.local.lasting(request.comment or "") if mined else None
-    intent = gate.interpret(request, call.config.chips_of(answer.group), lasting)
+    intent = gate.interpret(request, call.config.chips_of(answer.group), lasting, speech.says_nothing)
     claim = _claim(call, intent.correction, answer) if intent.correction else None
 
     def decision(draft: Draft) -> OutcomeRecord:
@@ -173,6 +174,12 @@ def _own_scope(draft: Draft, topic: str, answer: Answer) -> Scope:
 
 
 def _correct(draft: Draft, answer: Answer, claim: Claim) -> None:
+    if what := speech.to_forget_about_self(claim.text):
+        if not learning.forget_named(draft, claim, what):
+            candidates = learning.own_candidates(draft, claim)
+            for nearest in sorted(candidates, key=lambda c: float(c.vectors.content @ claim.vectors.content))[-1:]:
+                draft.plan.contest(nearest.statement, None)
+        return
     local = draft.call.runtime.local
     writable = draft.view.group.writable(answer.user_id, answer.properties)
     own = {

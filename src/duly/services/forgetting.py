@@ -9,11 +9,14 @@ from duly.core.messages import count
 from duly.core.records import Mark, OutcomeRecord, Statement
 from duly.core.requests.memories import Forget, OneMemory
 from duly.core.scope import selects
+from duly.language.sameness import gist
+from duly.language.words import fold
 from duly.services import lessons, marks, present, redaction
 from duly.services.call import Call
 from duly.services.commit import decide
 from duly.services.draft import Draft
 from duly.services.lookup import find, find_as_engram, lineage
+from duly.store.session import Session
 
 
 def forget(call: Call, request: Forget) -> r.Outcome:
@@ -86,6 +89,7 @@ def _erase(draft: Draft, targets: Sequence[Statement], *, whole: bool) -> Outcom
     twins = [] if whole else [twin for statement in targets for twin in draft.twins(statement)]
     with draft.call.peek() as session:
         doomed = lineage(session, [*targets, *twins], successors=False)
+        doomed += [] if whole else _inactive_copies(session, draft, doomed, targets)
     for statement in doomed:
         plan.report(replace(statement, version=0), "deleted", statement.version)
     plan.purges = True
@@ -94,3 +98,18 @@ def _erase(draft: Draft, targets: Sequence[Statement], *, whole: bool) -> Outcom
     draft.effects.append(lambda session: redaction.erase_statements(draft.call, session, plan.user_id, doomed, group))
     erased = len({statement.memory_id for statement in doomed})
     return draft.conclude(message=f"Erased {count(erased)} for good.")
+
+
+def _inactive_copies(
+    session: Session, draft: Draft, doomed: Sequence[Statement], targets: Sequence[Statement]
+) -> list[Statement]:
+    """The same words, forgotten or replaced on an earlier occasion."""
+
+    def key(statement: Statement) -> object:
+        return gist(statement.content, fold(statement.user_id)), frozenset(statement.properties.items())
+
+    known, erased = {statement.id for statement in doomed}, set(map(key, targets))
+    view = draft.view
+    inactive = session.statements.scan(user_id=view.user_id, group=view.name, status__in=["deleted", "superseded"])
+    topics = {s.topic for s in targets} | {name for name, topic in view.group.topics.items() if topic.open}
+    return [s for s in inactive if s.id not in known and s.topic in topics and key(s) in erased]

@@ -67,6 +67,6 @@ def _version(record: VersionRecord, statement: Statement) -> r.Version:
         status=statement.status,
         pinned=statement.pinned,
         superseded_by=statement.superseded_by,
-        source=r.Source(**record.source),
+        source=r.Source.model_validate(record.source),
         created_at=record.created_at,
     )

@@ -6,6 +6,8 @@ from typing import Any
 from duly.core.reconcile import Candidate, Claim, Resolution, Verdict, resolve
 from duly.core.records import Statement
 from duly.core.scope import Scope, Selection, write_scope
+from duly.language.local import covers, named_by
+from duly.services import marks
 from duly.services.draft import Draft
 
 Judge = Callable[[Claim, Sequence[Candidate]], Mapping[str, Verdict]]
@@ -66,6 +68,25 @@ def learn(draft: Draft, claim: Claim, scope: Scope, resolution: Resolution, **va
         if draft.plan.current(old).status == "active":
             draft.plan.contest(old, statement)
     return draft.plan.current(statement)
+
+
+def own_candidates(draft: Draft, claim: Claim) -> list[Candidate]:
+    topics = draft.view.group.topics
+    return draft.candidates(
+        claim, draft.view.user_id, {name: {} for name, t in topics.items() if t.open and t.user_scoped}
+    )
+
+
+def forget_named(draft: Draft, claim: Claim, what: str) -> bool:
+    """Forget the user's statements that hold these words. Returns whether there were any."""
+    named = [s for s in named_by(what, own_candidates(draft, claim)) if s.said_at <= claim.said_at]
+    for statement in named:
+        if statement.pinned or not covers(what, statement.content):
+            draft.plan.contest(statement, None)
+        else:
+            draft.retire(statement, None)
+            draft.plan.records.append(marks.gone(draft.call, statement))
+    return bool(named)
 
 
 def fill_slot(draft: Draft, scope: Scope, slot: str, text: str | None) -> Statement | None:

@@ -55,7 +55,9 @@ def propose(
     plan, paths = draft.plan, sorted(values.get("applies_to", ()))
     with draft.call.peek() as session:
         where: dict[str, Any] = {"user_id": SHARED, "group": scope.group, "topic": scope.topic}
-        stored = session.statements.find(order=("created_at",), status__in=["proposed", "active", "disabled"], **where)
+        texts = session.statements.columns("id", "content", status__in=["proposed", "active", "disabled"], **where)
+        stored = session.statements.among("id", [key for key, content in texts if supports(text, content)])
+    stored.sort(key=lambda statement: statement.created_at)
     known = (s for s in (*stored, *plan.statements.values()) if Scope.of(s) == scope and sorted(s.applies_to) == paths)
     lesson = next((plan.current(s) for s in known if s != replaces and supports(text, s.content)), None)
     if lesson is None:
@@ -138,6 +140,18 @@ def withdraw(draft: Draft, outcome: OutcomeRecord) -> None:
             draft.change(lesson, "deleted", status="deleted")
             draft.plan.edits.pop()
             draft.plan.records.append(replace(review, status="rejected"))
+
+
+def withdraw_retirement(draft: Draft, outcome: OutcomeRecord) -> None:
+    """A request to retire a lesson goes when the last who asked for it takes that back."""
+    if outcome.review_id and outcome.status == "in_review":
+        request: dict[str, Any] = {"user_id": SHARED, "id": outcome.review_id, "kind": "retirement", "status": "open"}
+        with draft.call.peek() as session:
+            if (
+                session.reviews.count(**request)
+                and session.outcomes.count(review_id=outcome.review_id, undone_by=None) == 1
+            ):
+                draft.effects.append(lambda session: session.reviews.delete(**request))
 
 
 def in_review(draft: Draft, review_id: str | None, message: str, **values: Any) -> OutcomeRecord:

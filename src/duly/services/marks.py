@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from duly.core.records import Mark, Statement, VersionRecord
-from duly.language.sameness import gist
+from duly.language.sameness import fingerprint
 from duly.language.words import fold
 from duly.services.call import Call
 
 
 def of_text(call: Call, user_id: str, group: str, text: str) -> str:
-    return call.mark("text", user_id, group, *gist(text, fold(user_id)))
+    return call.mark("text", user_id, group, *fingerprint(text, fold(user_id)))
 
 
 def of_id(call: Call, statement_id: str) -> str:

@@ -35,6 +35,7 @@ def memory_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
         else:
             for statement in targets:
                 draft.may_change(statement)
+            draft.credit(first.topic, judge)
             _ON_MEMORY[request.signal](draft, request, targets)
         text = request.model_dump(include={"replacement", "reason"}, exclude_none=True)
         draft.plan.records.append(
@@ -86,6 +87,8 @@ def _correct(draft: Draft, request: GiveFeedback, targets: Sequence[Statement]) 
     same = draft.with_text(Scope.of(old), text)
     if same and (same.id != old.id or text == old.content):
         new = learning.reinforce(draft, same)
+        if old.pinned and not same.pinned:
+            new = draft.change(same, "updated", pinned=True)
     else:
         kept = ("parent_id", "slot", "pinned", "occasion", "applies_to", "name", "provenance")
         new = draft.create(Scope.of(old), text, **{name: getattr(old, name) for name in kept})

@@ -54,7 +54,7 @@ def metrics(call: Call, request: Window) -> Metrics:
         for start in (first + timedelta(days=number) for number in range(request.days)):
             within = {**group, "created_at__ge": start, "created_at__lt": start + timedelta(days=1)}
             recalls = session.receipts.count(**within)
-            sample = session.receipts.column("latency_ms", _LATENCY_SAMPLE, **within)
+            sample = [ms for [ms] in session.receipts.columns("latency_ms", limit=_LATENCY_SAMPLE, **within)]
             days.append(_period(start.date(), recalls, sample, [a for a in answers if a.day == start.date()]))
             latencies.append(sample)
             weights.append(recalls)

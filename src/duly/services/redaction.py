@@ -1,10 +1,10 @@
 """Removes the text of statements from every place that it was copied to."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from duly.core.records import FeedbackRecord, ReceiptRecord, Statement, new_id
+from duly.core.records import FeedbackRecord, ReceiptRecord, Statement, VersionRecord, new_id
 from duly.language.words import text_key
 from duly.services import marks, queue
 from duly.services.call import Call
@@ -13,6 +13,26 @@ from duly.store.session import Session
 
 _PENDING = "scrub"
 _SHORTEST_QUOTE = 8
+
+
+class _Quotes:
+    """Finds the erased texts in what was said. Users other than the authors can have quoted only what was shown."""
+
+    def __init__(self, owner: str, doomed: Sequence[Statement], versions: Sequence[VersionRecord]) -> None:
+        contributors = (*(s.contributor for s in doomed), *(v.source.get("contributor") for v in versions))
+        self.authors = {owner, *filter(None, contributors)}
+        texts = [(text_key(v.state["content"]), v.state["status"]) for v in versions]
+        self._all = {text for text, _ in texts if len(text) >= _SHORTEST_QUOTE}
+        self._shown = self._all & {text for text, status in texts if status == "active"}
+
+    def found(self, user_id: str, value: object) -> bool:
+        """Whether any text within one user's JSON value repeats one of them."""
+        if isinstance(value, dict):
+            return self.found(user_id, [*value, *value.values()])
+        if isinstance(value, list):
+            return any(self.found(user_id, inner) for inner in value)
+        texts = self._all if user_id in self.authors else self._shown
+        return isinstance(value, str) and any(map(text_key(value).__contains__, texts))
 
 
 def mark_for_scrub(session: Session) -> None:
@@ -35,9 +55,8 @@ def erase_statements(
     """Erase statements and blank what was said around them. With `group`, all that was said in that group."""
     ids = {statement.id for statement in doomed}
     versions = session.versions.among("statement_id", ids)
-    texts = {text_key(version.state["content"]) for version in versions}
     causes = {key for version in versions if (key := version.source.get("outcome_id"))}
-    quotes = _quoting(set() if group else texts)
+    quotes = _Quotes(user_id, doomed, [] if group else versions)
     # A shared memory may have been shown to anyone.
     whose: dict[str, Any] = {"user_id": user_id} if user_id else {}
 
@@ -45,13 +64,18 @@ def erase_statements(
     receipt_ids = {o.receipt_id for o in session.outcomes.among("id", causes)}
     for receipt in session.receipts.scan(**whose):
         shown = any(entry["id"] in ids for entry in receipt.shown)
-        if shown or receipt.id in receipt_ids or receipt.group == group or quotes(_said(receipt)):
+        if (
+            shown
+            or receipt.id in receipt_ids
+            or receipt.group == group
+            or quotes.found(receipt.user_id, _said(receipt))
+        ):
             receipt_ids.add(receipt.id)
             session.save([replace(receipt, query="", output=None, goal=None, steps=[], metadata={})])
     receipt_ids.discard(None)
     for given in session.feedback.scan(**whose):
         linked = given.id in causes or given.receipt_id in receipt_ids or ids.intersection(given.cited)
-        if given.text and (linked or given.group == group or quotes(_said(given))):
+        if given.text and (linked or given.group == group or quotes.found(given.user_id, _said(given))):
             session.save([replace(given, text={})])
 
     session.stances.delete_among("id", ids)
@@ -65,13 +89,16 @@ def erase_statements(
 
 
 def _redact_runs(
-    session: Session, whose: dict[str, Any], origins: set[str], quotes: Callable[[object], bool], group: str | None
+    session: Session, whose: dict[str, Any], origins: set[str], quotes: _Quotes, group: str | None
 ) -> None:
     for run in session.runs.scan(status__ne="completed", **whose):
         kept = [
             item
             for item in run.items
-            if run.group != group and origins.isdisjoint(item.get("origins", ())) and not quotes(item["text"])
+            if run.group != group
+            and origins.isdisjoint(item.get("origins", ()))
+            # What another user is saying for themselves is theirs, whatever it repeats.
+            and not (run.user_id in quotes.authors and quotes.found(run.user_id, item["text"]))
         ]
         if len(kept) < len(run.items):
             queue.strip(session, run, kept, "It was erased.")
@@ -83,23 +110,9 @@ def _said(record: ReceiptRecord | FeedbackRecord) -> object:
     return [record.query, record.output, record.goal, record.steps, record.metadata]
 
 
-def _quoting(texts: set[str]) -> Callable[[object], bool]:
-    """A test of whether any text within a JSON value repeats one of `texts`."""
-    needles = [text for text in texts if len(text) >= _SHORTEST_QUOTE]
-
-    def quotes(value: object) -> bool:
-        if isinstance(value, dict):
-            return quotes([*value, *value.values()])
-        if isinstance(value, list):
-            return any(map(quotes, value))
-        return isinstance(value, str) and any(map(text_key(value).__contains__, needles))
-
-    return quotes
-
-
-def _blank_occasions(session: Session, whose: dict[str, Any], quotes: Callable[[object], bool]) -> None:
+def _blank_occasions(session: Session, whose: dict[str, Any], quotes: _Quotes) -> None:
     for statement in session.statements.scan(**whose, occasion__ne=None):
-        if quotes(statement.occasion):
+        if quotes.found(statement.user_id, statement.occasion):
             blank = {"occasion": None, "occasion_vector": None}
             session.retire_caches(statement.user_id)
             session.statements.update(blank, user_id=statement.user_id, id=statement.id)

@@ -28,7 +28,7 @@ def ticket(draft: Draft, request: GiveFeedback, answer: Answer, intent: Intent) 
 
 def share(draft: Draft, request: GiveFeedback, answer: Answer, text: str | None) -> dict[str, str]:
     """Returns the id of the review or of the run that takes it from here."""
-    if not text:
+    if not (text and text.strip()):
         raise ValidationError("Sharing needs the lesson, in correction or comment.")
     if step := draft.view.group.combining:
         run = _pieces(draft, request, answer, text, step)

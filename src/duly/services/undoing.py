@@ -1,6 +1,6 @@
 """Undo: puts back what an outcome changed."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from duly.core import results as r
@@ -39,6 +39,7 @@ def undo(call: Call, request: ById) -> r.Outcome:
             )
             if outcome.run_id and outcome.status == "in_review":
                 sharing.take_back(draft, outcome.run_id)
+        lessons.withdraw_retirement(draft, outcome)
         reverted = _revert(draft, outcome.edits)
         draft.check_slots(reverted)
         for lesson in reverted:
@@ -74,6 +75,8 @@ def _revert(draft: Draft, edits: Sequence[Edit]) -> list[Statement]:
                 else f"outcome {source.get('outcome_id')}"
             )
             raise ConflictError(f"The later {later} stands in the way; reverse that first.")
+        if not before[key]:
+            _refuse_if_heir(draft, statement, after)
         draft.may_change(statement)
         state = versions[key, before[key]].state if before[key] else {"status": "deleted"}
         if statement.state | state != statement.state:
@@ -82,6 +85,13 @@ def _revert(draft: Draft, edits: Sequence[Edit]) -> list[Statement]:
             reverted.append(draft.change(statement, action, **state, said_at=said_at))
             _relink(draft, statement, state.get("superseded_by"))
     return reverted
+
+
+def _refuse_if_heir(draft: Draft, statement: Statement, own: Container[str]) -> None:
+    """Taking away a statement that a later outcome merged another into would lose them both."""
+    for old in draft.load([key for key in statement.supersedes if key not in own]).values():
+        later = max(draft.versions([old.id]), key=lambda version: version.version).source.get("outcome_id")
+        raise ConflictError(f"The later outcome {later} stands in the way; reverse that first.")
 
 
 _ACTIONS = {"active": "restored", "deleted": "deleted", "superseded": "superseded", "disabled": "disabled"}

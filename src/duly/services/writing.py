@@ -29,15 +29,14 @@ def remember(call: Call, request: Remember) -> r.Outcome:
         if same := draft.with_text(scope, request.content):
             learning.reinforce(draft, same)
             # A statement with no paths applies everywhere, so a repeat can only widen them.
-            paths = list(dict.fromkeys(same.applies_to + request.applies_to)) if same.applies_to else []
+            both = same.applies_to and request.applies_to
+            paths = list(dict.fromkeys(same.applies_to + request.applies_to)) if both else []
             if (pinned and not same.pinned) or paths != same.applies_to:
                 draft.may_change(same)
                 draft.change(same, "updated", pinned=pinned or same.pinned, applies_to=paths)
         else:
             values = request.model_dump(include={"applies_to", "name", "provenance"})
-            values["contributor"] = (
-                user_id or None if not scope.user_id and draft.view.group.topics[topic].open else None
-            )
+            draft.credit(topic, user_id)
             _warn_of_pins(draft, draft.create(scope, request.content, vectors, pinned=pinned, **values), vectors)
         return draft.conclude()
 
@@ -66,6 +65,7 @@ def update(call: Call, request: UpdateMemory) -> r.Memory:
         targets = targets_of(call, request, request.group, request.part_id)
         values = request.values
         if request.content:
+            draft.credit(first.topic, call.user(request.user_id))
             values["content"] = learning.as_line_of(only_part(targets), request.content)
         for statement in targets:
             if not (statement.status == "proposed" and lessons.is_gated(draft, statement)):

@@ -134,13 +134,11 @@ class Rows(Generic[R]):
         last = rows[limit - 1]
         return rows[:limit], base64.urlsafe_b64encode(f"{last.created_at.isoformat()} {last.id}".encode()).decode()
 
-    def column(self, name: str, limit: int, **where: Any) -> list[Any]:
-        """One column of the newest rows."""
+    def columns(self, *names: str, limit: int | None = None, **where: Any) -> Sequence[Sequence[Any]]:
+        """Some columns, which cost far less than whole records. Newest first."""
         shape, values = self._bind(where)
-        statement = sa.select(self.table.c[name]).where(*_conditions(self.table, shape))
-        return list(
-            self.connection.execute(statement.order_by(self.table.c.created_at.desc()).limit(limit), values).scalars()
-        )
+        statement = sa.select(*(self.table.c[name] for name in names)).where(*_conditions(self.table, shape))
+        return self.connection.execute(statement.order_by(self.table.c.created_at.desc()).limit(limit), values).all()
 
     def count(self, *extra: Condition, **where: Any) -> int:
         shape, values = self._bind(where)
@@ -170,7 +168,13 @@ class Rows(Generic[R]):
 
     def holds(self, column: str, values: Mapping[str, str]) -> list[Condition]:
         """Conditions that a JSON column has these entries."""
-        return [self.table.c[column][key].as_string() == value for key, value in values.items()]
+        # A JSON path would do, but SQLite's cannot name a key that holds a quote.
+        each = sa.func.json_each if self.connection.dialect.name == "sqlite" else sa.func.json_each_text
+        entries = each(self.table.c[column]).table_valued("key", "value")
+        return [
+            sa.exists().select_from(entries).where(entries.c.key == key, entries.c.value == value)
+            for key, value in values.items()
+        ]
 
 
 def _read_cursor(cursor: str) -> tuple[datetime, str]:

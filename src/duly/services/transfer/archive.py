@@ -1,19 +1,21 @@
-"""Duly's own export: a header line, then one JSON line for each row of each table."""
+"""Duly's own export: a header line, one JSON line for each row of each table, and a closing line."""
 
 import json
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, TextIO
 
 from pydantic import TypeAdapter
 
 from duly.core import records as r
-from duly.core.errors import NotFoundError
+from duly.core.errors import NotFoundError, ValidationError
 from duly.services.call import Call
+from duly.services.transfer.readers import Line
 from duly.store.session import TABLES
 
 FORMAT = 1
-HEADER = "duly_export"
+HEADER, END = "duly_export", "duly_export_end"
 
 # Statements come before their versions. Credentials and replay records belong to one store, and stay there.
 KINDS: dict[str, type[Any]] = {
@@ -38,10 +40,29 @@ def export(call: Call, out: TextIO, user_id: str | None = None) -> Counter[str]:
         if whose and not (session.owners.first(**whose) or session.receipts.first(**whose)):
             raise NotFoundError(f'Nothing is stored for the user "{user_id}".')
         config = {key: value for key, value in project.config.items() if not whose or key in ("groups", "chips")}
-        header = {HEADER: FORMAT, "ignore_case": project.ignore_case, "salt": project.salt, "config": config}
+        header = {
+            HEADER: FORMAT,
+            "ignore_case": project.ignore_case,
+            "salt": project.salt,
+            "config": config,
+            "closed": True,
+        }
         out.write(json.dumps(header, ensure_ascii=False) + "\n")
         for name, kind in KINDS.items():
             for record in session.rows(kind).scan(**whose):
                 out.write(f'{{"table":"{name}","row":{adapter(name).dump_json(record).decode()}}}\n')
                 counts[name] += 1
+    out.write(json.dumps({END: True}) + "\n")
     return counts
+
+
+def rows(header: dict[str, Any], lines: Iterable[Line]) -> Iterator[Line]:
+    """The lines after the header, and a fault if the closing line that it promises is missing."""
+    ended = not header.get("closed")
+    for place, row in lines:
+        if isinstance(row, dict) and END in row:
+            ended = True
+        else:
+            yield place, row
+    if not ended:
+        yield "at its end", ValidationError("The export is cut short; import a whole copy, to add what is missing.")

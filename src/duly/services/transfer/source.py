@@ -20,6 +20,10 @@ from duly.services.transfer.readers import Line, read_rows
 from duly.store.opening import has_project
 
 MEMORIES, GROUPS = "memories.jsonl", "groups.toml"
+_OTHER_SALT = (
+    "This project is in use, and cannot read the export's hashes of forgotten and erased text, so an old "
+    "conversation that is sent again could bring such text back. A new --project keeps them."
+)
 
 
 @dataclass
@@ -43,7 +47,7 @@ def open_source(path: Path) -> Source:
         if row[archive.HEADER] != archive.FORMAT:
             raise ValidationError(f"{path} was exported by a newer version of Duly; upgrade Duly.")
         mode = "ignore-case" if row.get("ignore_case") else "exact"
-        return Source(lines, parse(Config, row.get("config")), mode, str(row.get("salt")))
+        return Source(archive.rows(row, lines), parse(Config, row.get("config")), mode, str(row.get("salt")))
     if foreign.is_engram(row):
         groups = path.with_name(GROUPS)
         return Source(
@@ -76,6 +80,10 @@ def import_file(
         if source.engram and not ignore_case:
             source.notes.append("This project compares user ids exactly, where Engram ignored their letter case.")
         config = source.config if new and source.config and not given else _merge(call, given or call.config, source)
+        with call.peek() as session:
+            has_marks = session.marks.first() is not None
+        if has_marks and source.salt not in (None, runtime.project(call.project_id).salt):
+            source.notes.append(_OTHER_SALT)
         if not dry_run:
             with call.write() as session:
                 configure(session, config)

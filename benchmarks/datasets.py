@@ -6,6 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 HELD_OUT = Path(__file__).with_name("data") / "held-out.jsonl"
+AGREEMENT = HELD_OUT.with_name("agreement.jsonl")
 # Training reads these personas, so the benchmark leaves them out.
 MEMORA_TRAINING = ("academic_researcher", "content_writer", "financial_analyst")
 

@@ -30,6 +30,7 @@ def suite(data, every):
     return {
         "Held-out corrections": lambda s: tasks.corrections(s, datasets.read_lines(datasets.HELD_OUT)[::every]),
         "Sample corrections": lambda s: tasks.corrections(s, datasets.read_lines(data / "corrections.jsonl")),
+        "Complaints that contradict nothing": lambda s: tasks.agreement(s, datasets.read_lines(datasets.AGREEMENT)),
         "Memora changes": lambda s: tasks.memora_changes(s, data),
         "MSC personas": lambda s: tasks.compatible(s, datasets.personas(data)[:: 2 * every]),
         "PrefEval preferences": lambda s: tasks.stored(s, preferences()),

@@ -34,6 +34,20 @@ def corrections(system, cases):
     }
 
 
+def agreement(system, cases):
+    """The fault was the answer's, so every memory stays true."""
+    results = []
+    for case in cases:
+        user = uuid4().hex
+        for memory in case["memories"]:
+            system.store(user, memory)
+        results.append(system.correct(user, case["query"], case["correction"]))
+    return {
+        "cases with a true memory retired, %": percent(bool(result.retired) for result in results),
+        "offers a case": mean(len(result.offered) for result in results),
+    }
+
+
 def locomo(system, data):
     recalls = []
     for turns, questions in datasets.locomo(data):

@@ -15,6 +15,12 @@ def test_held_out_corrections():
     assert figures["correction in the next top two, %"] >= 80
 
 
+def test_complaints_that_contradict_nothing():
+    with closing(systems.DulyMemory()) as system:
+        figures = tasks.agreement(system, datasets.read_lines(datasets.AGREEMENT))
+    assert figures["cases with a true memory retired, %"] <= 10
+
+
 def test_a_choice_holds_for_its_occasion_only():
     with closing(systems.DulyMemory()) as system:
         tired = system.correct("mira", "I'm drowsy, bring me a drink", "No, herbal tea").created

@@ -109,7 +109,9 @@ def sentences(data):
     found += [(row["correction"], True, "chat") for row in rows("chat.jsonl")]
     found += [(row["memories"][0], True, "memories") for row in rows("chat.jsonl") + rows("corrections.jsonl")[::3]]
     found += [
-        (row["correction"], True, "corrections") for row in rows("corrections.jsonl")[::4] if row["kind"] != "terse"
+        (row["correction"], True, "corrections")
+        for row in rows("corrections.jsonl")[::4]
+        if row["kind"] not in ("terse", "agreement")
     ]
     found += [(row["query"], False, "queries") for row in rows("corrections.jsonl")[::2]]
     found += [

@@ -8,7 +8,12 @@ from duly.language.wording import AVERSE, CUES, LIGHT_STEMS, MANY, SELF, THIRD_P
 from duly.language.words import grams, stem, vocabulary
 
 _ABOUT_ANSWER = re.compile(r"(?:no )?(?:this|that|those|these) (?:\w+ ){1,2}not (?!true|right|correct|the case)")
-_AVERSE, _SAYING = (frozenset(map(stem, group)) for group in (AVERSE, vocabulary("told said tell say remember")))
+_PASSING = re.compile(r"\b(?:today|tonight|tomorrow|for now|this (?:once|time|week(?:end)?|evening|morning|month))\b")
+_REMINDS = re.compile(r"\b(?:told you|i said|remember|again|forgot|you know|still)\b")
+_HE_OR_SHE = vocabulary("he she his her him")
+_AVERSE = frozenset(map(stem, AVERSE))
+_MINDING = frozenset(map(stem, vocabulary("mind bother problem issue trouble react reaction")))  # "I don't mind nuts."
+_SAYING = frozenset(map(stem, vocabulary("told said tell say remember")))
 
 
 def share(part: frozenset[str], whole: frozenset[str]) -> float:
@@ -31,11 +36,33 @@ def _answers(said: Reading, asked: Reading, memory: Reading) -> bool:
 def _agrees(said: Reading, asked: Reading, memory: Reading) -> bool:
     """Whether the claim refuses what the memory shuns, as "No peanuts!" does after "I am allergic to peanuts"."""
     shunned = held_by(memory) - _AVERSE
-    if memory.negated or not (memory.terms & _AVERSE and said.denied & shunned) or said.denied & _AVERSE:
+    if memory.negated or not (memory.terms & _AVERSE and said.denied & shunned) or said.denied & (_AVERSE | _MINDING):
         return False
     # "I am allergic to eggs, not peanuts" shuns something else instead.
     moved = (said.terms | asked.terms) & _AVERSE and said.affirmed - memory.terms - LIGHT_STEMS - _SAYING
     return not (moved or said.former or said.liking > 0 or "change" in said.cues)
+
+
+def _is_passing(said: Reading) -> bool:
+    return bool(_PASSING.search(" ".join(said.words))) and "change" not in said.cues
+
+
+def harmlessness(said: Reading, asked: Reading, memory: Reading) -> dict[str, float]:
+    """Signs that a claim which sounds like a denial leaves the memory true."""
+    line = " ".join(said.words)
+    impersonal = {"i", "me", "mine", "we"}.isdisjoint(said.words)
+    relative = bool(said.subject & said.people - memory.people - asked.people)
+    by_pronoun = not _HE_OR_SHE.isdisjoint(said.words[:3]) and not memory.people and _HE_OR_SHE.isdisjoint(memory.words)
+    return {
+        "agreeing_refusal": _agrees(said, asked, memory),
+        "only_about_other": impersonal and (relative or (by_pronoun and memory.words[:1] == ("i",))),
+        "by_pronoun": by_pronoun,
+        "passing": _is_passing(said),
+        "impersonal": impersonal,
+        "reminds": bool(_REMINDS.search(line)),
+        "about_answer": bool(_ABOUT_ANSWER.match(line)) and SELF.isdisjoint(said.words),
+        "only_adds": "addition" in said.cues and not (said.denied or said.former or "change" in said.cues),
+    }
 
 
 def structure(said: Reading, asked: Reading, memory: Reading) -> dict[str, float]:
@@ -49,23 +76,18 @@ def structure(said: Reading, asked: Reading, memory: Reading) -> dict[str, float
     known = memory.terms | asked.terms
     denial = plain and not memory.negated and bool(denied & held) and denied <= known
     same_subject = said.subject == memory.subject or not (said.subject or memory.subject - asked.terms)
-    third_party = bool(said.subject - known) or not {"he", "she", "him"}.isdisjoint(said.words)
+    third_party = bool(said.subject - known) or not {"he", "she", "him", "they"}.isdisjoint(said.words)
     restated = len(held - said.terms - asked.terms) == 1 and len(held) > 1 and MANY.isdisjoint(memory.words)
     frame, old, new = substitution(memory, said) or ([], [], [])
     swapped = bool(frame) and frame[0] != "_" and len(old) <= 3 and len(new) <= 3
     return {
         "plain_denial": denial,
-        "full_denial": denial and held <= said.terms | asked.terms and not third_party,
+        "full_denial": denial and held <= said.terms | asked.terms and not (third_party or _is_passing(said)),
         "answer_swap": plain and _answers(said, asked, memory),
         "entailed_denial": denial and len(said.denied & memory.affirmed) > 1 and same_subject,
         "plain_restatement": plain and restated and len(held - said.terms - asked.terms) <= len(objects - known) <= 2,
         "plain_reversal": plain and said.liking * memory.liking < 0 and share(memory.terms, objects) > 0.6,
         "full_reversal": plain and said.liking * memory.liking < 0 and objects == memory.terms - LIGHT_STEMS,
-        "agreeing_refusal": _agrees(said, asked, memory),
-        "only_about_other": bool(said.subject & said.people - memory.people - asked.people)
-        and {"i", "me", "mine", "we"}.isdisjoint(said.words),
-        "about_answer": bool(_ABOUT_ANSWER.match(" ".join(said.words))) and SELF.isdisjoint(said.words),
-        "only_adds": "addition" in said.cues and not (said.denied or said.former or "change" in said.cues),
         "plain_swap": plain and swapped and MANY.isdisjoint(frame),
         "value_swap": swapped
         and any(said.values[kind] & set(new) and found & set(old) for kind, found in memory.values.items()),

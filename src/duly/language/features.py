@@ -8,7 +8,7 @@ import numpy as np
 
 from duly.core.reconcile import Candidate, Claim
 from duly.core.records import Vector
-from duly.language.evidence import grammar, held_by, masked, overlaps, share, structure
+from duly.language.evidence import grammar, harmlessness, held_by, masked, overlaps, share, structure
 from duly.language.shapes import attribute, states_taste
 from duly.language.wording import LIGHT_STEMS, SELF, Reading, is_content, read
 from duly.language.words import fold, grams, stem
@@ -52,6 +52,7 @@ def pairs(claim: Claim, candidates: Sequence[Candidate], word_vectors: WordVecto
     scored = _shortlist(claim, said, candidates, speaker)
     for candidate, memory, values in scored:
         values |= overlaps(said, asked, shown, memory) | grammar(said, asked, memory) | structure(said, asked, memory)
+        values |= harmlessness(said, asked, memory)
         values["same_attribute"] = _rival_attribute(claim.text, candidate.statement.content, speaker)
         values |= {"explicit": claim.explicit, "has_query": claim.occasion is not None, "rival_value": 0}
     # Someone waits for a correction, and there the vectors of words cost more time than they gain.
@@ -62,8 +63,10 @@ def pairs(claim: Claim, candidates: Sequence[Candidate], word_vectors: WordVecto
     rows = [values for _, _, values in scored]
     for name in COMPARED:
         add_lead(rows, name)
+    # Words weigh otherwise in chat than in a correction, so there each counts under a second name too.
+    marks = [""] if claim.explicit else ["", "chat "]
     return [
-        Pair(candidate, values, grams(memory.words), masked(said, asked, memory))
+        Pair(candidate, values, grams(memory.words), [m + gram for gram in masked(said, asked, memory) for m in marks])
         for candidate, memory, values in scored
     ]
 

@@ -24,10 +24,10 @@ def fingerprint(text: str, speaker: str = "") -> tuple[str, ...]:
 def gist(text: str, speaker: str = "") -> tuple[str, ...]:
     """Equal for "I like tea" and "The user likes tea.", but not if order, tense, person or a symbol differ."""
     kept, signs = _essentials(text, speaker)
-    verb = next((at for at, word in enumerate(kept) if word not in _BEFORE_VERB), len(kept))
-    # "Prefers tea" opens with a verb, and "Williams is here" and "HTTPS only" with a name.
-    if kept[verb + 1 :] and not re.search(rf"{re.escape(kept[verb].upper())}|(?i:{re.escape(kept[verb])} is\b)", text):
-        kept[verb] = _plain_verb(kept[verb])
+    at = next((at for at, word in enumerate(kept) if word not in _BEFORE_VERB), len(kept))
+    # "Prefers tea" opens with a verb, but "Williams is here" and "HTTPS only" with a name.
+    if kept[at + 1 :] and kept[at].upper() not in text and f"{kept[at]} is " not in fold(text):
+        kept[at] = _plain_verb(kept[at])
     symbols = (character for character in text if not character.isascii() and unicodedata.category(character) == "So")
     return (*kept, *signs, *symbols) or (text_key(text),)
 

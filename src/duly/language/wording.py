@@ -53,7 +53,7 @@ _SENTENCE_END = re.compile(
     r"(?<=[.!?…])(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St|vs|Jr)\.)(?<!\bMrs\.)(?<!\b(?:e\.g|i\.e|a\.m|p\.m)\.)\s+"
     r"|(?<=[.!?][\"”’'])\s+|(?<=[。！？])|\n+"
 )
-_CLAUSE_END = re.compile(r"[.!?,;:]+(?:\s|$)|\s[-–—]+\s|—|\b(?:but|because|so|though|although|and (?=i\b|now\b))")
+_CLAUSE_END = re.compile(r"[.!?,;:]+(?:\s|$)|\s[-–—]+\s|—|\b(?:(?:but|because|so|though|although)\b|and (?=i\b|now\b))")
 _FORMER = re.compile(
     r"\b(?:used to|than|instead of|no longer|moved on from|over|off)\b (.+)|\bfrom (.+?) to |\bnot (.+) anymore"
 )

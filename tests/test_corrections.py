@@ -236,6 +236,8 @@ def test_a_correction_that_says_nothing_or_asks_to_forget_is_no_memory(duly):
     assert [memory.id for memory in correct(duly, "Who is my wife?", "Forget my wife's name.").conflicts] == [wife]
     assert actions(correct(duly, "A hobby?", "Forget that I keep bees.")) == [("deleted", "I keep bees.")]
     assert contents(duly) == ["My wife is called Ana."]
+    for rule in ("Don't save my files in the repository.", "Forget my usual theme and use dark mode."):
+        assert ("created", rule) in actions(correct(duly, "Set up the project", rule))
 
 
 def test_a_pin_passes_to_a_replacement_that_was_already_stored(duly):

@@ -121,11 +121,8 @@ class Plan:
     def _version(self, statement: Statement, action: str, before: int) -> Statement:
         self.statements[statement.id] = statement
         self.report(statement, action, before)
-        credit = (
-            {"contributor": self.contributor}
-            if self.contributor and action == "updated" and not statement.user_id
-            else {}
-        )
+        edited = action == "updated" and not statement.user_id
+        credit = {"contributor": self.contributor} if edited and self.contributor else {}
         self.records.append(
             VersionRecord(
                 user_id=statement.user_id,

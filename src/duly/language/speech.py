@@ -144,9 +144,11 @@ def to_forget(sentence: str) -> str | None:
 
 
 def to_forget_about_self(text: str) -> str | None:
-    """For a correction: "Forget my old address" asks Duly to forget, and "Forget pastels" states a taste."""
-    named = to_forget(without_preface(text))
-    return named if named and not SELF.isdisjoint(words(text)[:5]) and not re.search(r"[,.;!] +\w", text) else None
+    """For a correction. "Forget my old address" asks Duly to forget, but "Forget pastels" states a taste, and
+    "Don't save my files there" is a rule for the agent."""
+    opening = words(text)[:5]
+    alone = "forget" in opening and not SELF.isdisjoint(opening) and not re.search(r"[,.;!] +\w| (?:and|but) ", text)
+    return to_forget(text) if alone else None
 
 
 def refers_back(sentence: str, *, surely: bool = False) -> bool:

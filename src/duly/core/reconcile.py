@@ -28,6 +28,7 @@ class Claim:
     output: str | None = None
     said_at: datetime = field(default_factory=now)
     about: str | None = None  # What the speaker said to change, as in "change my desk to ...".
+    aside: bool = False  # A comment with no complaint about the answer.
 
 
 @dataclass(frozen=True)

@@ -114,7 +114,7 @@ class LocalInterpreter:
         for place, (probability, statement) in enumerate(self.odds(claim, others)):
             if probability >= thresholds[f"retire_{mode}"] and covers(claim.text, statement.content):
                 verdicts[statement.id] = Verdict.REPLACED
-            elif probability >= thresholds[f"offer_{mode}"] * (1 if place == 0 else 2):
+            elif probability >= thresholds[f"offer_{mode}"] * (2 if place or claim.aside else 1):
                 verdicts[statement.id] = Verdict.DOUBTFUL
         return verdicts
 

@@ -1,5 +1,6 @@
 """Feedback on an answer."""
 
+from dataclasses import replace
 from typing import Any
 
 from duly.core import gate, tracing
@@ -40,7 +41,8 @@ def give_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
     mined = request.comment and not request.correction and request.signal not in ("score", "answer")
     lasting = call.runtime.local.lasting(request.comment or "") if mined else None
     intent = gate.interpret(request, call.config.chips_of(answer.group), lasting, speech.says_nothing)
-    claim = _claim(call, intent.correction, answer) if intent.correction else None
+    aside = intent.correction == lasting and intent.vote >= 0
+    claim = replace(_claim(call, intent.correction, answer), aside=aside) if intent.correction else None
 
     def decision(draft: Draft) -> OutcomeRecord:
         if answer.receipt:  # It may have been erased since it was found.

@@ -148,7 +148,8 @@ class Admission:
         return resolve([replace(c, statement=replace(c.statement, pinned=False)) for c in newer], verdicts)
 
     def _forget(self, item: Item, claim: Claim) -> None:
-        if not (self.run.user_id and item.text and learning.forget_named(self.draft, claim, item.text)):
+        candidates = learning.own_candidates(self.draft, claim) if self.run.user_id and item.text else []
+        if not learning.forget_named(self.draft, claim, item.text, candidates):
             reason = "No memory matches what it asks to forget." if item.text else "It does not name what to forget."
             self.skips.add(item, reason)
 

@@ -1,13 +1,12 @@
 """Feedback on an answer."""
 
-from dataclasses import replace
 from typing import Any
 
 from duly.core import gate, tracing
 from duly.core import results as r
 from duly.core.errors import ValidationError, forbidden
 from duly.core.reconcile import Claim
-from duly.core.records import FeedbackRecord, OutcomeRecord, RunRecord, Vectors
+from duly.core.records import FeedbackRecord, OutcomeRecord, RunRecord
 from duly.core.requests.loop import GiveFeedback, ListByReceipt
 from duly.core.routes import Role
 from duly.core.scope import Scope
@@ -42,7 +41,7 @@ def give_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
     lasting = call.runtime.local.lasting(request.comment or "") if mined else None
     intent = gate.interpret(request, call.config.chips_of(answer.group), lasting, speech.says_nothing)
     aside = intent.correction == lasting and intent.vote >= 0
-    claim = replace(_claim(call, intent.correction, answer), aside=aside) if intent.correction else None
+    claim = _claim(call, intent.correction, answer, aside) if intent.correction else None
 
     def decision(draft: Draft) -> OutcomeRecord:
         if answer.receipt:  # It may have been erased since it was found.
@@ -55,12 +54,11 @@ def give_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
     return present.outcome(call, outcome)
 
 
-def _claim(call: Call, text: str, answer: Answer) -> Claim:
+def _claim(call: Call, text: str, answer: Answer, aside: bool) -> Claim:
     text, occasion = text.strip(), answer.occasion
-    if not occasion:
-        return Claim(text, Vectors(call.runtime.embedder.embed([text])[0]), True, output=answer.output)
     [vectors] = embed_statements(call.runtime.embedder, [(text, occasion)])
-    return Claim(text, vectors, True, occasion, call.runtime.local.recent.embed([occasion])[0], answer.output)
+    query = call.runtime.local.recent.embed([occasion])[0] if occasion else None
+    return Claim(text, vectors, True, occasion, query, answer.output, aside=aside)
 
 
 def _decide(
@@ -177,10 +175,10 @@ def _own_scope(draft: Draft, topic: str, answer: Answer) -> Scope:
 
 def _correct(draft: Draft, answer: Answer, claim: Claim) -> None:
     if what := speech.to_forget_about_self(claim.text):
-        if not learning.forget_named(draft, claim, what):
-            candidates = learning.own_candidates(draft, claim)
-            for nearest in sorted(candidates, key=lambda c: float(c.vectors.content @ claim.vectors.content))[-1:]:
-                draft.plan.contest(nearest.statement, None)
+        candidates = learning.own_candidates(draft, claim)
+        if candidates and not learning.forget_named(draft, claim, what, candidates):
+            nearest = max(candidates, key=lambda c: float(c.vectors.content @ claim.vectors.content))
+            draft.plan.contest(nearest.statement, None)
         return
     local = draft.call.runtime.local
     writable = draft.view.group.writable(answer.user_id, answer.properties)

@@ -77,9 +77,9 @@ def own_candidates(draft: Draft, claim: Claim) -> list[Candidate]:
     )
 
 
-def forget_named(draft: Draft, claim: Claim, what: str) -> bool:
+def forget_named(draft: Draft, claim: Claim, what: str, candidates: Sequence[Candidate]) -> bool:
     """Forget the user's statements that hold these words. Returns whether there were any."""
-    named = [s for s in named_by(what, own_candidates(draft, claim)) if s.said_at <= claim.said_at]
+    named = [s for s in named_by(what, candidates) if s.said_at <= claim.said_at]
     for statement in named:
         if statement.pinned or not covers(what, statement.content):
             draft.plan.contest(statement, None)

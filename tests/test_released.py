@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 from duly import Duly
-from duly.language.sameness import fingerprint
+from duly.language.fingerprint import fingerprint
 from tests import surface
 from tests.support import ASK, SHALLOWER, UPRIGHT, command, contents, say, user
 from tests.surface import breaks

@@ -1,134 +1,127 @@
-"""The training examples."""
+"""Gathers the training cases, and draws a fresh variant of each for every pass."""
 
-import json
-from dataclasses import dataclass
+import random
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks import datasets
-from duly.core.reconcile import Candidate, Claim
-from duly.core.records import Statement, Vectors
-from duly.language import features, speech, wording
+from duly.language.packing import blank
+from training import families, memora
+from training.families import Case
 
 DATA = Path(__file__).with_name("data")
 
 
 @dataclass
-class Case:
-    source: str
-    family: int  # Variants of one case share a fold.
-    claim: Claim
-    pairs: list
-    false: set
+class Memory:
+    content: str
+    about: str | None = None
+    label: str | None = None
+    wrong_words: str | None = None  # Empty if the statement stands alone, and None if that is not known.
+    english: bool = True
 
 
-def rows(name):
-    return [json.loads(line) for line in (DATA / name).read_text("utf-8").splitlines()]
+@dataclass
+class Example:
+    statement: str
+    request: str | None
+    answer: str | None
+    memories: list[Memory]
+    lasting: bool | None
+    english: bool
 
 
-def make_case(local, source, family, row, *, explicit, query):
-    text, occasion = row["correction"], row["query"] if query else None
-    vectors = local.embedder.embed([*row["memories"], text, *([f"{occasion} {text}", occasion] if query else [])])
-    stored, said = vectors[: len(row["memories"])], vectors[len(row["memories"]) :]
-    output = row.get("output") if query else None
-    claim = Claim(text, Vectors(*said[:2]), explicit, occasion, said[2] if query else None, output)
-    candidates = [
-        Candidate(Statement(user_id="u", id=str(at), group="", topic="", content=memory), Vectors(vector))
-        for at, (memory, vector) in enumerate(zip(row["memories"], stored, strict=True))
+def family_cases(folder: str, pattern: str = "*.txt") -> list[Case]:
+    return [
+        replace(case, english=not path.name.startswith("foreign"))
+        for path in sorted((DATA / folder).glob(pattern))
+        for family in families.read(path)
+        for case in family
     ]
-    return Case(
-        source,
-        family,
-        claim,
-        features.pairs(claim, candidates, local.recent.embed),
-        set(map(str, row["retire"])),
-    )
 
 
-def cases(local, data):
-    found = []
-    for family, row in enumerate(rows("corrections.jsonl")):
-        found.append(make_case(local, "correction", family, row, explicit=True, query=True))
-        if row["kind"] != "terse":
-            found.append(make_case(local, "correction without a query", family, row, explicit=True, query=False))
-    for family, row in enumerate(rows("chat.jsonl")):
-        found.append(make_case(local, "chat", family, row, explicit=False, query=False))
-    for family, row in enumerate(memora_rows(local, data)):
-        found.append(make_case(local, "memora", family // 40, row, explicit=False, query=False))
-    return found
+def single_cases(public: Path) -> list[Case]:
+    """The cases that come one by one, and the lone sentences that teach what is worth keeping."""
+    cases = memora.changes(public)
+    for name in ("corrections.jsonl", "chat.jsonl"):
+        for row in datasets.read_lines(DATA / name):
+            memories, labels = [(text, None) for text in row["memories"]], dict.fromkeys(row["retire"], "r")
+            if row["kind"] == "agreement":  # These do not say whether the complaint only repeats a memory.
+                labels = dict.fromkeys(range(len(memories)), "true")
+            lasting = None if row["kind"] in ("exception", "agreement") else True
+            cases.append(
+                Case(memories, [row["correction"]], row.get("query"), row.get("output"), labels, None, lasting)
+            )
+    lasting, passing = ((DATA / name).read_text("utf-8").splitlines() for name in ("lasting.txt", "passing.txt"))
+    passing += memora.chatter(public) + datasets.small_talk(public, "train")[::4]
+    cases += [Case([], [text], lasting=True) for text in lasting]
+    return cases + [Case([], [text], lasting=False) for text in passing]
 
 
-def memora_statement(chat):
-    """The sentence that names the chat's item."""
-    details = chat["operation_details"]
-    item = wording.read(f"{details['item']} {details.get('old_item', '')}").terms
-    said = [
-        speech.without_preface(s) for turn in datasets.user_turns(chat, flagged=True) for s in wording.sentences(turn)
+def plain(case: Case, wording: str) -> Example:
+    memories = [
+        Memory(content, about, case.labels.get(at), None, case.english)
+        for at, (content, about) in enumerate(case.memories)
     ]
-    for at in reversed(range(1, len(said))):
-        if speech.refers_back(said[at]):
-            said[at - 1 : at + 1] = [" ".join(said[at - 1 : at + 1])]
-    best = max(said, key=lambda sentence: len(item & wording.read(sentence).terms), default="")
-    return best if item & wording.read(best).terms else None
+    if case.wrong_words is not None:
+        for at, label in case.labels.items():
+            memories[at].wrong_words = case.wrong_words.get(at, "") if label == "r" else None
+    return Example(wording, case.request, case.answer, memories, case.lasting, case.english)
 
 
-def memora_rows(local, data):
-    for timeline in datasets.memora(data, training=True):
-        state, withdrawn = {}, []
-        for chat in datasets.preference_chats(timeline):
-            statement, (target, key) = memora_statement(chat), datasets.preference_keys(chat)
-            old = state.pop(target, None)
-            if statement and state and (old or target is None):
-                memories = [*state.values(), *withdrawn]
-                vectors = local.embedder.embed([statement, *memories])
-                nearest = [memories[at] for at in (vectors[1:] @ vectors[0]).argsort()[-8:]]
-                nearest += [
-                    m for m in memories if m not in nearest and wording.read(m).terms & wording.read(statement).former
-                ][:8]
-                # A withdrawal of the same item is no longer true once the item is taken up again.
-                item = wording.read(chat["operation_details"]["item"]).terms
-                nearest = [m for m in nearest if m not in withdrawn or not item <= wording.read(m).terms]
-                if old or nearest:
-                    yield {
-                        "memories": [old, *nearest] if old else nearest,
-                        "correction": statement,
-                        "retire": [0] * bool(old),
-                    }
-            if statement and key:
-                state[key] = statement
-            elif statement:
-                withdrawn.append(statement)
+def variants(cases: list[Case], chance: random.Random) -> list[Example]:
+    examples = []
+    by_language = {english: [c for c in cases if c.english == english and c.memories] for english in (True, False)}
+    for case in cases:
+        first, *others = chance.sample(case.wordings, len(case.wordings))
+        example = plain(case, first)
+        if others and case.lasting and not {"s", "p"} & set(case.labels.values()) and chance.random() < 0.5:
+            examples.append(_said_again(plain(case, others[0]), first, chance))
+        if case.memories and (strangers := by_language[not case.english]) and chance.random() < 0.04:
+            content, about = chance.choice(chance.choice(strangers).memories)
+            example.memories.append(Memory(content, about, "unknown", english=not case.english))
+        if case.lasting is not None and case.memories and not case.request and chance.random() < 0.1:
+            # Extraction asks about a sentence with no memories beside it.
+            examples.append(replace(example, memories=[]))
+        examples.append(example)
+    return [_roughen(_thin(example, chance), chance) for example in examples]
 
 
-def sentences(data):
-    """(text, whether it is lasting, source)"""
-    found = [
-        (line, name == "lasting", name)
-        for name in ("lasting", "passing")
-        for line in (DATA / f"{name}.txt").read_text("utf-8").splitlines()
-    ]
-    found += [(row["correction"], True, "chat") for row in rows("chat.jsonl")]
-    found += [(row["memories"][0], True, "memories") for row in rows("chat.jsonl") + rows("corrections.jsonl")[::3]]
-    found += [
-        (row["correction"], True, "corrections")
-        for row in rows("corrections.jsonl")[::4]
-        if row["kind"] not in ("terse", "agreement")
-    ]
-    found += [(row["query"], False, "queries") for row in rows("corrections.jsonl")[::2]]
-    found += [
-        (text, False, "clinc") for text in datasets.small_talk(data, "train")[::2] if not speech.is_question(text)
-    ]
-    timelines = datasets.memora(data, training=True)
-    statements = filter(
-        None, (memora_statement(chat) for timeline in timelines for chat in datasets.preference_chats(timeline))
-    )
-    found += [(text, True, "memora") for text in statements]
-    idle = (
-        turn
-        for timeline in timelines
-        for chat in timeline
-        if chat["session_type"] == "no_memory"
-        for turn in datasets.user_turns(chat)
-    )
-    remarks = {speech.without_preface(sentence) for turn in idle for sentence in wording.sentences(turn)}
-    found += [(text, False, "memora chatter") for text in sorted(remarks) if text and not speech.is_question(text)]
-    return found
+def _said_again(example: Example, earlier: str, chance: random.Random) -> Example:
+    """The same statement in other words has already been stored, as Duly would have stored it."""
+    about = example.request if chance.random() < 0.8 else None
+    for memory in example.memories:
+        if memory.wrong_words:
+            start = memory.content.index(memory.wrong_words)
+            about = blank(memory.content, start, start + len(memory.wrong_words))
+    kept = [memory for memory in example.memories if memory.label != "r"]
+    return replace(example, memories=[*kept, Memory(earlier, about, "s", english=example.english)])
+
+
+def _thin(example: Example, chance: random.Random) -> Example:
+    """Leaves out memories that share no word with anything that matters, which teach little for their cost."""
+
+    def long_words(text: str) -> set[str]:
+        return {word[:5] for word in re.findall(r"\w{4,}|\d+", text.lower())} - {"user"}
+
+    named = [memory for memory in example.memories if memory.label]
+    said = long_words(" ".join([example.statement, example.request or "", *(m.content for m in named)]))
+    kept = [m for m in example.memories if m.label or chance.random() < (0.95 if said & long_words(m.content) else 0.4)]
+    # With its target gone, a statement that stands alone must not fall on a sibling.
+    if len(kept) > len(named) > 0 and all(m.wrong_words == "" for m in named) and chance.random() < 0.06:
+        kept = [memory for memory in kept if not memory.label]
+    return replace(example, memories=kept or example.memories[:1])
+
+
+def _roughen(example: Example, chance: random.Random) -> Example:
+    """So that neither capitals, a full stop nor a slip of the finger decides anything."""
+    text = example.statement
+    if chance.random() < 0.15:
+        text = text.lower().rstrip(".!")
+    elif chance.random() < 0.15:
+        text = text[0].upper() + text[1:] + ("." if text[-1].isalnum() else "")
+    if chance.random() < 0.05 and (long := list(re.finditer(r"\b[a-z]{6,}", text))):
+        at = chance.choice(long).start() + chance.randint(2, 4)
+        text = text[:at] + text[at + 1 :]
+    return replace(example, statement=text)

@@ -1,196 +1,141 @@
-"""Fits the local interpreter's models and writes src/duly/language/weights.json.
+"""Trains the judge. It saves its place every few minutes, and carries on from there when it is run again.
 
-    python -m training.fit [--data DIR]
-
-Thresholds come from cross-validation on the training data. The benchmarks' held-out parts are never read.
+python -m training.fit [--data DIR] [--work DIR] [--passes N]
 """
 
 import argparse
-import json
-import warnings
-from collections import Counter
+import random
+import time
 from pathlib import Path
 
-import numpy as np
-from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from sklearn.neural_network import MLPClassifier
+import torch
+from torch.nn import functional
 
-from duly.core.settings import Settings
-from duly.language import features, fitted, words
-from duly.language.embedder import make_embedder
-from duly.language.local import LocalInterpreter
-from training import examples
+from duly.language.judge import COMPATIBLE, FOREIGN, FRAGMENT, LASTING, PARTLY, REPLACED, SAME, WRONG
+from duly.language.packing import pack
+from training import examples, network
 
-OUTPUT = Path(fitted.__file__).with_name("weights.json")
-FOLDS = 5
-NETWORKS, HIDDEN = 4, 48
-# What the thresholds are set to allow, out of fold: the share of cases in which a true memory is retired,
-# offers a case, and the share of passing remarks kept.
-HARM = {"correction": 0.02, "chat": 0.018}
-OFFERS = {"correction": 0.58, "chat": 0.2}
-CHATTER = 0.09
-
-
-def fit_linear(grams, vectors, labels, *, strength, scale):
-    """`scale` weighs the embedding against the words; 0 leaves it out."""
-    counts = Counter(gram for row in grams for gram in row)
-    known = {gram: at for at, gram in enumerate(sorted(gram for gram, count in counts.items() if count >= 3))}
-    cells = [(row, known[gram]) for row, found in enumerate(grams) for gram in found if gram in known]
-    inputs = sparse.csr_matrix((np.ones(len(cells)), tuple(zip(*cells, strict=True))), (len(grams), len(known)))
-    if scale:
-        inputs = sparse.hstack([inputs, scale * np.array(vectors)], format="csr")
-    model = LogisticRegression(C=strength, max_iter=500).fit(inputs, labels)
-    weights = model.coef_[0]
-    return {
-        "bias": round(float(model.intercept_[0]), 3),
-        "grams": {gram: round(float(weights[at]), 2) for gram, at in known.items() if abs(weights[at]) >= 0.015},
-        "vector": [round(float(scale * weight), 3) for weight in weights[len(known) :]],
-    }
+# For each pass: whether it has the families, the share of the single cases that it has, and its first and last rate.
+PASSES = [(False, 1.0, 1e-5, 9e-5), (True, 0.3, 9e-5, 8e-5), (True, 0.5, 8e-5, 4e-5), (True, 0.4, 4e-5, 0)]
+BATCH_TOKENS = 1300
+FROZEN_LAYERS = 3
+SAVE_SECONDS = 180
+ALLOWED = {
+    None: [COMPATIBLE],
+    "r": [REPLACED],
+    "p": [PARTLY],
+    "s": [SAME],
+    "true": [COMPATIBLE, SAME],
+    "unknown": [COMPATIBLE, REPLACED, PARTLY, SAME],
+}
 
 
-def out_of_fold(grams, vectors, labels, folds, **options):
-    """The model fitted on everything, and each example's score from a model that did not see it."""
-    scores = np.zeros(len(labels))
-    for fold in range(FOLDS):
-        seen = np.flatnonzero(folds != fold)
-        model = fitted.Linear(
-            fit_linear(*([column[at] for at in seen] for column in (grams, vectors, labels)), **options)
-        )
-        for at in np.flatnonzero(folds == fold):
-            scores[at] = model.logit(grams[at], vectors[at])
-    return fit_linear(grams, vectors, labels, **options), scores
+def packed(tokenizer, example):
+    memories = [(memory.content, memory.about) for memory in example.memories]
+    return pack(tokenizer, example.statement, example.request, example.answer, memories)
 
 
-def fit_network(names, rows, labels):
-    """Averages several small networks, which is one wider network."""
-    inputs = np.array([[row[name] for name in names] for row in rows], float)
-    mean, spread = inputs.mean(axis=0), inputs.std(axis=0) + 1e-6
-    members = [
-        MLPClassifier(
-            (HIDDEN,), alpha=0.8, batch_size=512, learning_rate_init=0.004, max_iter=26, random_state=seed
-        ).fit((inputs - mean) / spread, labels)
-        for seed in range(NETWORKS)
-    ]
-    hidden = np.hstack([member.coefs_[0] for member in members]) / spread[:, None]
-    return {
-        "names": names,
-        "hidden": hidden.round(4).tolist(),
-        "hidden_bias": (np.hstack([member.intercepts_[0] for member in members]) - mean @ hidden).round(4).tolist(),
-        "output": (np.hstack([member.coefs_[1][:, 0] for member in members]) / NETWORKS).round(4).tolist(),
-        "bias": round(float(np.mean([member.intercepts_[1] for member in members])), 4),
-    }
+def batches(tokenizer, drawn, chance):
+    """Of similar lengths, so that little is padding."""
+    rows = [(example, packed(tokenizer, example)) for example in drawn]
+    rows.sort(key=lambda row: len(row[1].tokens) + 3 * chance.random())
+    found = [[]]
+    for row in rows:
+        if (len(found[-1]) + 1) * len(row[1].tokens) > BATCH_TOKENS:
+            found.append([])
+        found[-1].append(row)
+    chance.shuffle(found)
+    return found
 
 
-def fit_judge(cases, semantic):
-    owner = np.array([at for at, case in enumerate(cases) for _ in case.pairs])
-    pairs = [pair for case in cases for pair in case.pairs]
-    labels = np.array([pair.candidate.statement.id in cases[at].false for at, pair in zip(owner, pairs, strict=True)])
-    case_folds = np.array([case.family % FOLDS for case in cases])
-    folds = case_folds[owner]
-    weights = {}
-    weights["change"], change = out_of_fold(
-        [words.grams(features.claim_reading(case.claim).words) for case in cases],
-        [case.claim.vectors.content for case in cases],
-        [bool(case.false) for case in cases],
-        case_folds,
-        strength=0.3,
-        scale=2 * semantic,
-    )
-    weights["stale"], stale = out_of_fold(
-        [pair.memory_grams for pair in pairs],
-        [pair.candidate.vectors.content for pair in pairs],
-        labels,
-        folds,
-        strength=0.05,
-        scale=2 * semantic,
-    )
-    weights["shape"], shape = out_of_fold(
-        [pair.pair_grams for pair in pairs],
-        [fitted.interplay(cases[at].claim, pair) for at, pair in zip(owner, pairs, strict=True)],
-        labels,
-        folds,
-        strength=0.1,
-        scale=20 * semantic,
-    )
-    scores = iter(zip(change[owner], stale, shape, strict=True))
-    rows = [row for case in cases for row in fitted.stack(case.pairs, [next(scores) for _ in case.pairs])]
-    names = sorted(name for name in rows[0] if semantic or name.removesuffix("_lead") not in features.SEMANTIC)
-    probabilities = np.zeros(len(rows))
-    for fold in range(FOLDS):
-        network = fit_network(names, [rows[at] for at in np.flatnonzero(folds != fold)], labels[folds != fold])
-        probabilities[folds == fold] = fitted.Network(network).probabilities(
-            [rows[at] for at in np.flatnonzero(folds == fold)]
-        )
-    probabilities = np.array(list(map(fitted.bounded, probabilities, pairs)))
-    weights["network"] = fit_network(names, rows, labels)
-    weights["thresholds"] = choose_thresholds(cases, owner, labels, probabilities)
-    return weights
+def run(model, batch):
+    width = max(len(laid.tokens) for _, laid in batch)
+
+    def padded(name, filler):
+        return torch.tensor([getattr(laid, name) + [filler] * (width - len(laid.tokens)) for _, laid in batch])
+
+    return model(padded("tokens", 0), padded("positions", 1), padded("segments", -1))
 
 
-def choose_thresholds(cases, owner, labels, probabilities):
-    thresholds = {}
-    source = np.array([cases[at].source for at in owner])
-    highest = np.zeros(len(cases))
-    np.maximum.at(highest, owner, probabilities)
-    first = probabilities == highest[owner]
-    totals = Counter(case.source for case in cases)
-
-    def rates(name, retire, offer):
-        chosen = source == name
-        total = totals[name]
-        retired = chosen & (probabilities >= retire)
-        offered = chosen & ~retired & (probabilities >= offer * np.where(first, 1, 2))
-        stale = sum(len(case.false) for case in cases if case.source == name)
-        return {
-            "retired": (retired & labels).sum() / stale,
-            "or offered": ((retired | offered) & labels).sum() / stale,
-            "offers": offered.sum() / total,
-            "harm": len(set(owner[retired & ~labels])) / total,
-        }
-
-    steps = [step / 200 for step in range(1, 200)]
-    for mode in HARM:
-        retire = thresholds[f"retire_{mode}"] = next(t for t in steps if rates(mode, t, 1)["harm"] <= HARM[mode])
-        thresholds[f"offer_{mode}"] = next(t for t in steps if rates(mode, retire, t)["offers"] <= OFFERS[mode])
-    for name in sorted(set(source)):
-        mode = "correction" if name.startswith("correction") else "chat"
-        found = rates(name, thresholds[f"retire_{mode}"], thresholds[f"offer_{mode}"])
-        print(f"  {name}: " + ", ".join(f"{key} {value:.3f}" for key, value in found.items()))
-    return thresholds
+def _yes_or_no(logit, truth):
+    target = torch.tensor(truth, dtype=torch.float32)
+    return functional.binary_cross_entropy_with_logits(logit, 0.99 * target + 0.005, reduction="sum")
 
 
-def fit_gate(sentences, vectors, semantic):
-    texts, labels, source = (np.array(column) for column in zip(*sentences, strict=True))
-    grams = [features.lasting_grams(text) for text in texts]
-    weights, scores = out_of_fold(
-        grams, vectors, labels, np.arange(len(texts)) % FOLDS, strength=0.5, scale=4 * semantic
-    )
-    threshold = float(np.quantile(scores[source == "passing"], 1 - CHATTER))
-    print(
-        "  kept: "
-        + ", ".join(f"{name} {(scores[source == name] > threshold).mean():.3f}" for name in sorted(set(source)))
-    )
-    return weights, round(threshold, 3)
+def loss_of(example, laid, output):
+    loss = 0.3 * _yes_or_no(output[0, FOREIGN], not example.english)
+    if example.lasting is not None:
+        loss = loss + 0.5 * _yes_or_no(output[0, LASTING], example.lasting)
+    if not example.memories:
+        return loss
+    heads = output[laid.starts]
+    verdicts = heads[:, : SAME + 1].log_softmax(-1)
+    loss = loss + 0.1 * _yes_or_no(heads[:, FOREIGN], [not memory.english for memory in example.memories])
+    for memory, verdict, start, offsets in zip(example.memories, verdicts, laid.starts, laid.offsets, strict=True):
+        loss = loss - verdict[ALLOWED[memory.label]].logsumexp(0)
+        if memory.wrong_words is not None:
+            loss = loss + 0.5 * _yes_or_no(output[start, FRAGMENT], bool(memory.wrong_words))
+        if memory.wrong_words:
+            first = memory.content.index(memory.wrong_words)
+            wrong = [end > first and begin < first + len(memory.wrong_words) for begin, end in offsets]
+            loss = loss + 0.25 * _yes_or_no(output[start + 1 : start + 1 + len(offsets), WRONG], wrong)
+    # The memories compete: one that is changed must stand out from those that are not.
+    change = verdicts[:, [REPLACED, PARTLY]].logsumexp(-1) - verdicts[:, [COMPATIBLE, SAME]].logsumexp(-1)
+    changed = [at for at, memory in enumerate(example.memories) if memory.label in ("r", "p")]
+    unchanged = [at for at, memory in enumerate(example.memories) if memory.label in (None, "s")]
+    for at in changed:
+        loss = loss - 0.5 / len(changed) * change[[at, *unchanged]].log_softmax(0)[0]
+    return loss
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="folder of the public sets")
-    data = parser.parse_args().data
-    warnings.simplefilter("ignore", ConvergenceWarning)  # Stopping early is the regulariser.
-    embedder = make_embedder(Settings())
-    cases = examples.cases(LocalInterpreter(embedder), data)
-    sentences = examples.sentences(data)
-    vectors = embedder.embed([text for text, _, _ in sentences])
-    weights = {"probe": [round(float(value), 3) for value in embedder.embed([fitted.PROBE])[0]]}
-    for name, semantic in (("semantic", True), ("lexical", False)):
-        print(f"{name}, out of fold:")
-        weights[name] = fit_judge(cases, semantic)
-        weights[name]["lasting"], weights[name]["thresholds"]["lasting"] = fit_gate(sentences, vectors, semantic)
-        print(f"  thresholds: {weights[name]['thresholds']}")
-    OUTPUT.write_text(json.dumps(weights, separators=(",", ":"), sort_keys=True) + "\n", "utf-8")
+    parser.add_argument("--work", type=Path, default=Path("build/judge"), help="folder of the checkpoint")
+    parser.add_argument("--passes", type=int, default=len(PASSES), help="stop after this many")
+    options = parser.parse_args()
+    torch.manual_seed(0)
+    model, tokenizer = network.pretrained()
+    model.layers[:FROZEN_LAYERS].requires_grad_(False)
+    trained = [weights for weights in model.parameters() if weights.requires_grad]
+    optimizer = torch.optim.AdamW(trained, weight_decay=0.01, betas=(0.9, 0.98), fused=True)
+    options.work.mkdir(parents=True, exist_ok=True)
+    checkpoint, done = options.work / "checkpoint.pt", (0, 0)
+    if checkpoint.exists():
+        saved = torch.load(checkpoint)
+        model.load_state_dict(saved["model"])
+        optimizer.load_state_dict(saved["optimizer"])
+        done = saved["done"]
+
+    def save(*place):
+        state = {"model": model.state_dict(), "optimizer": optimizer.state_dict(), "done": place}
+        torch.save(state, checkpoint.with_suffix(".new"))
+        checkpoint.with_suffix(".new").replace(checkpoint)
+
+    singles = examples.single_cases(options.data)
+    for number in range(done[0], options.passes):
+        with_families, share, first_rate, last_rate = PASSES[number]
+        chance = random.Random(number)
+        cases = chance.sample(singles, round(share * len(singles)))
+        cases += examples.family_cases("families") if with_families else []
+        steps = batches(tokenizer, examples.variants(cases, chance), chance)
+        losses, saved_at = [], time.monotonic()
+        for step in range(done[1] if number == done[0] else 0, len(steps)):
+            optimizer.param_groups[0]["lr"] = first_rate + (last_rate - first_rate) * step / len(steps)
+            outputs = run(model, steps[step])
+            loss = sum(loss_of(*row, output) for row, output in zip(steps[step], outputs.unbind(), strict=True))
+            (loss / 16).backward()
+            torch.nn.utils.clip_grad_norm_(trained, 2.0)
+            optimizer.step()
+            optimizer.zero_grad()
+            losses.append(loss.item() / len(steps[step]))
+            if time.monotonic() - saved_at > SAVE_SECONDS:
+                save(number, step + 1)
+                print(
+                    f"pass {number + 1}, step {step + 1} of {len(steps)}: {sum(losses) / len(losses):.3f}", flush=True
+                )
+                losses, saved_at = [], time.monotonic()
+        save(number + 1, 0)
 
 
 if __name__ == "__main__":

@@ -40,11 +40,13 @@ class ScriptedModel:
         return self.replies("extract", answer)
 
     def judges(self, verdicts: Mapping[str, str]) -> Self:
-        """Queue one comparison, mapping stored texts to "same", "replaced", "unsure" or "compatible"."""
+        """Queue one comparison, mapping stored texts to "same", "replaced" or "unsure". The rest are compatible."""
 
         def answer(asked: Any) -> dict[str, Any]:
-            shown = (memory for memory in asked["memories"] if memory["text"] in verdicts)
-            return {"verdicts": [{"memory": memory["memory"], "verdict": verdicts[memory["text"]]} for memory in shown]}
+            shown = asked["memories"]
+            return {
+                "verdicts": [{"memory": m["memory"], "verdict": verdicts.get(m["text"], "compatible")} for m in shown]
+            }
 
         return self.replies("judge", answer)
 

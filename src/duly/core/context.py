@@ -27,6 +27,8 @@ class Line:
     @property
     def text(self) -> str:
         line = f"- {quote(self.statement.content)}"
+        if self.statement.subject:
+            line += f" (fills the gap in {quote(self.statement.subject)})"
         if self.statement.occasion:
             line += f" (said about {quote(self.statement.occasion[:_OCCASION_CHARS])})"
         return line + _CONTESTED.get(self.contested or "", "")

@@ -1,11 +1,11 @@
 """What a new statement does to those already stored, given an interpreter's verdicts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum
 
-from duly.core.records import Statement, Vector, Vectors, now
+from duly.core.records import Statement, Vectors, now
 
 MAX_OFFERS = 3
 
@@ -14,6 +14,7 @@ class Verdict(Enum):
     SAME = "same"
     REPLACED = "replaced"
     DOUBTFUL = "doubtful"
+    COMPATIBLE = "compatible"
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,8 @@ class Claim:
     vectors: Vectors
     explicit: bool  # Given as a correction, and not merely said in chat.
     occasion: str | None = None
-    query_vector: Vector | None = None
     output: str | None = None
+    shown: frozenset[str] = frozenset()  # The statements behind that answer.
     said_at: datetime = field(default_factory=now)
     about: str | None = None  # What the speaker said to change, as in "change my desk to ...".
     aside: bool = False  # A comment with no complaint about the answer.
@@ -44,12 +45,14 @@ class Resolution:
     offer: list[Statement] = field(default_factory=list)
 
 
-def resolve(candidates: Sequence[Candidate], verdicts: Mapping[str, Verdict]) -> Resolution:
+def resolve(statements: Iterable[Statement], verdicts: Mapping[str, Verdict]) -> Resolution:
     """Verdicts come likeliest first. A pinned statement is only ever offered."""
-    known = {candidate.statement.id: candidate.statement for candidate in candidates}
+    known = {statement.id: statement for statement in statements}
     resolution = Resolution()
     for statement_id, verdict in verdicts.items():
-        statement = known[statement_id]
+        statement = known.get(statement_id)
+        if statement is None or verdict is Verdict.COMPATIBLE:
+            continue
         if verdict is Verdict.SAME:
             resolution.same = resolution.same or statement
         elif verdict is Verdict.REPLACED and not statement.pinned:

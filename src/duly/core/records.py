@@ -12,6 +12,8 @@ from typing_extensions import TypedDict
 Vector = NDArray[np.float32]
 Actor = Literal["user", "agent", "reviewer", "evaluator"]
 
+_OCCASION_CHARS = 500
+
 SHARED = ""
 """The `user_id` of rows that belong to the whole project."""
 
@@ -80,6 +82,7 @@ class Statement(Row):
     status: str = "active"
     pinned: bool = False
     occasion: str | None = None
+    subject: str | None = None  # What a bare value is about: the memory that it replaced, less the wrong words.
     applies_to: list[str] = field(default_factory=list)
     supersedes: list[str] = field(default_factory=list)
     superseded_by: str | None = None
@@ -101,6 +104,11 @@ class Statement(Row):
     @property
     def memory_id(self) -> str:
         return self.parent_id or self.id
+
+    @property
+    def background(self) -> str | None:
+        """What is indexed together with the content."""
+        return " ".join(filter(None, (self.subject, self.occasion))) or None
 
     @property
     def state(self) -> dict[str, Any]:
@@ -147,6 +155,11 @@ class ReceiptRecord(Row):
     metadata: dict[str, Any] = field(default_factory=dict)
     held_out: list[str] = field(default_factory=list)
     latency_ms: float = 0
+
+    @property
+    def occasion(self) -> str | None:
+        """The end of the request: a long prompt closes with its question."""
+        return self.query[-_OCCASION_CHARS:].strip() or None
 
 
 class Edit(TypedDict):

@@ -50,6 +50,7 @@ class Memory(BaseModel):
     version: int
     name: str | None
     occasion: str | None
+    subject: str | None = Field(None, description="What a bare value is about, taken from the memory that it replaced.")
     applies_to: list[str]
     parts: list[Part]
     supersedes: list[str]

@@ -7,7 +7,8 @@ from duly.core.items import Item, Skips
 from duly.core.records import Vector
 from duly.language import speech
 from duly.language.local import LocalInterpreter
-from duly.language.wording import is_english, read, sentences
+from duly.language.wording import content_stems, sentences, tells_of_change
+from duly.language.words import words
 
 _BATCH = 256
 _SUMMARY_TERMS = 3
@@ -63,14 +64,14 @@ class _Reader:
     def _as_piece(self) -> list[Item]:
         """A piece of a lesson is kept whole. One that finds fault goes to the last topic, that of the feedback."""
         text = " ".join(self.sentences)[:_LONGEST]
-        if len(read(text).terms) < 2:
+        if len(content_stems(text)) < 2:
             self.skips.add(self.message, "It says too little.")
             return []
         self._keep(text, self.local.embedder.embed([text])[0])
         return [self.items[0].but(topic=list(self.topics)[-1])] if speech.finds_fault(text) else self.items
 
     def extract_for_summary(self) -> list[str]:
-        weighty = [s for s in self.sentences if len(s) < _LONGEST and len(read(s).terms) >= _SUMMARY_TERMS]
+        weighty = [s for s in self.sentences if len(s) < _LONGEST and len(content_stems(s)) >= _SUMMARY_TERMS]
         told = any(speech.to_forget(sentence) is not None for sentence in self.sentences)
         return [max(weighty, key=len)] if weighty and not told else []
 
@@ -87,22 +88,21 @@ class _Reader:
         if speech.is_question(sentence):
             return "It is a question."
         if self.message.chat and speech.refers_back(sentence, surely=True) and not self.follows_fact:
-            if "change" not in read(sentence).cues:
+            if not tells_of_change(sentence):
                 return "It leans on something outside the message."
         elif self.follows_fact and speech.refers_back(sentence) and len(self.items[-1].text) < _LONGEST:
             self.items[-1] = self.items[-1].but(text=f"{self.items[-1].text} {sentence}")
             return None
-        if not self._wanted(sentence, vector):
+        if not self._wanted(sentence):
             return "It states nothing lasting."
         for fact in speech.split_facts(sentence):
             self._keep(fact, vector)
         return None
 
-    def _wanted(self, sentence: str, vector: Vector) -> bool:
-        if not is_english(sentence):
-            return len(read(sentence).words) > 2 or (not sentence.isascii() and len(sentence) > 6)
-        worded = sum(word.isalpha() for word in read(sentence).words) > 1
-        return worded and self.local.is_lasting(sentence, vector)
+    def _wanted(self, sentence: str) -> bool:
+        if sentence.isascii() and sum(word.isalpha() for word in words(sentence)) < 2:
+            return False
+        return speech.is_milestone(sentence) or self.local.is_lasting(sentence)
 
     def _obey(self, sentence: str, vector: Vector) -> bool:
         if fact := speech.to_remember(sentence):
@@ -114,12 +114,12 @@ class _Reader:
             if not what and self.follows_fact:
                 what = self.items.pop().text
             # The words around a request to forget tend to repeat the very thing.
-            named = read(what).terms
-            self.items = [item for item in self.items if item.kind == "forget" or not named & read(item.text).terms]
+            named = content_stems(what)
+            self.items = [item for item in self.items if item.kind == "forget" or not named & content_stems(item.text)]
             self.items.append(self.message.but(kind="forget", text=what))
             self.forgotten |= named
         else:
             return bool(self.forgotten) and (
-                speech.refers_back(sentence) or bool(self.forgotten & read(sentence).terms)
+                speech.refers_back(sentence) or bool(self.forgotten & content_stems(sentence))
             )
         return True

@@ -11,16 +11,26 @@ import pydantic
 from duly.core.config import Topic
 from duly.core.items import Item, Skips
 from duly.core.reconcile import Candidate, Claim, Verdict
+from duly.core.records import Statement
 from duly.language import prompts, speech
-from duly.language.local import LocalInterpreter, covers
+from duly.language.judge import Opinion
+from duly.language.local import LocalInterpreter, repeats
 from duly.language.model import ChatModel, ModelError
-from duly.language.wording import is_english, read, sentences
+from duly.language.sameness import differ_in_a_detail
+from duly.language.wording import content_stems, sentences
 from duly.language.words import terms, text_key
 
 M = TypeVar("M", bound=pydantic.BaseModel)
-# A model's word alone retires nothing: the local model must give it at least these odds, which are
-# lower where feedback or wording says that something has changed.
-_CORROBORATED, _CORROBORATED_CHANGE = 0.5, 0.1
+# In chat nobody has said that anything is wrong. There, a replacement is only offered if the local judge can read
+# both texts and gives it less than this chance.
+_CORROBORATED = 0.03
+_VERDICTS = {
+    "same": Verdict.SAME,
+    "replaced": Verdict.REPLACED,
+    "unsure": Verdict.DOUBTFUL,
+    "extended": Verdict.COMPATIBLE,
+    "compatible": Verdict.COMPATIBLE,
+}
 _ALIKE = 0.55
 _CONTEXT_CHARS = 600
 _SHOWN_CHARS = 2000
@@ -130,7 +140,8 @@ class LlmInterpreter:
             return None
         if fact.action == "forget":
             named_thing = speech.to_forget(f"forget {content}") or ""
-            return source.but(kind="forget", text=named_thing) if asks_to_forget or not is_english(quote) else None
+            backed = asks_to_forget or not self._local.is_english(quote)
+            return source.but(kind="forget", text=named_thing) if backed else None
         return source.but(kind="fact", text=content, topic=fact.topic, reworded=True)
 
     def _supports(self, source: str, text: str) -> bool:
@@ -142,50 +153,60 @@ class LlmInterpreter:
         one, other = self._local.embedder.embed([source, text])
         return float(one @ other) >= (0.35 if said & claimed else _ALIKE)
 
-    def judge(self, claim: Claim, candidates: Sequence[Candidate]) -> dict[str, Verdict]:
-        local = self._local.judge(claim, candidates)
-        verdicts: dict[str, Verdict] = {key: verdict for key, verdict in local.items() if verdict is Verdict.SAME}
-        others = [candidate for candidate in candidates if candidate.statement.id not in verdicts]
-        if not others or (verdicts and not claim.explicit):
-            return verdicts
+    def _judgements(self, claim: Claim, statements: Sequence[Statement]) -> dict[str, prompts.Judgement]:
+        if not statements:
+            return {}
         data = {
             "new": claim.text[:_SHOWN_CHARS],
             "occasion": claim.occasion,
+            "answer": claim.output and claim.output[:_SHOWN_CHARS],
             "memories": [
-                {"memory": at, "text": c.statement.content[:_SHOWN_CHARS], "occasion": c.statement.occasion}
-                for at, c in enumerate(others)
+                {"memory": at, "text": s.content[:_SHOWN_CHARS], "subject": s.subject, "occasion": s.occasion}
+                for at, s in enumerate(statements)
             ],
         }
         answers = self._ask("judge", prompts.JUDGE, data, prompts.Verdicts).verdicts
-        if any(not 0 <= answer.memory < len(others) for answer in answers):
+        if any(not 0 <= answer.memory < len(statements) for answer in answers):
             raise ModelError("The model referred to a memory that it was not shown.")
-        odds = {statement.id: chance for chance, statement in self._local.odds(claim, others)}
-        for answer in answers:
-            candidate = others[answer.memory]
-            if verdict := self._weigh(claim, candidate, answer, odds.get(candidate.statement.id, 0)):
-                verdicts[candidate.statement.id] = verdict
-        # What the local model is sure of and the LLM missed is put to the user.
-        missed = (key for key, verdict in local.items() if verdict is Verdict.REPLACED and key not in verdicts)
+        return {statements[answer.memory].id: answer for answer in answers}
+
+    def verdicts(self, claim: Claim, statements: Sequence[Statement]) -> dict[str, Verdict]:
+        """The model's word on a correction. It cannot retire a memory of which it was shown only a part."""
+        found = {key: _VERDICTS[answer.verdict] for key, answer in self._judgements(claim, statements).items()}
+        long = (s.id for s in statements if len(s.content) > _SHOWN_CHARS and found.get(s.id) is Verdict.REPLACED)
+        return found | dict.fromkeys(long, Verdict.DOUBTFUL)
+
+    def judge(self, claim: Claim, candidates: Sequence[Candidate]) -> dict[str, Verdict]:
+        """For what is said in chat. Where the model gives no verdict, the local judge's doubt is put to the user."""
+        if repeated := {c.statement.id: Verdict.SAME for c in candidates if repeats(claim, c.statement)}:
+            return repeated
+        answers = self._judgements(claim, [candidate.statement for candidate in candidates])
+        opinions = self._local.opinions(claim, candidates)
+        verdicts = {
+            key: self._weigh(claim, candidate, answers[key], opinions.get(key))
+            for candidate in candidates
+            if (key := candidate.statement.id) in answers
+        }
+        unanswered = [candidate for candidate in candidates if candidate.statement.id not in answers]
+        missed = (key for key, verdict in self._local.judge(claim, unanswered).items() if verdict is Verdict.REPLACED)
         return verdicts | dict.fromkeys(missed, Verdict.DOUBTFUL)
 
-    def _weigh(self, claim: Claim, candidate: Candidate, answer: prompts.Judgement, odds: float) -> Verdict | None:
+    def _weigh(self, claim: Claim, candidate: Candidate, answer: prompts.Judgement, local: Opinion | None) -> Verdict:
         old = candidate.statement
-        alike = float(candidate.vectors.content @ claim.vectors.content) >= _ALIKE
+        changed = local.changed if local and local.readable else None
         if answer.verdict == "replaced":
-            english = is_english(claim.text)
-            needed = _CORROBORATED_CHANGE if claim.explicit or "change" in read(claim.text).cues else _CORROBORATED
-            backed = odds >= needed and covers(claim.text, old.content) if english else alike
-            return Verdict.REPLACED if backed else Verdict.DOUBTFUL
-        new, held = read(claim.text), read(old.content)
-        agrees = alike and new.negated == held.negated and not claim.explicit
-        if answer.verdict == "same" and agrees and new.values == held.values and odds < 0.5:
-            return Verdict.SAME
+            doubted = (changed is not None and changed < _CORROBORATED) or len(old.content) > _SHOWN_CHARS
+            return Verdict.DOUBTFUL if doubted else Verdict.REPLACED
+        # Taking a fact for a repeat would lose it.
+        agrees = float(candidate.vectors.content @ claim.vectors.content) >= _ALIKE and (changed or 0) < 0.5
+        if answer.verdict == "same":
+            return Verdict.SAME if agrees and not differ_in_a_detail(claim.text, old.content) else Verdict.COMPATIBLE
         merged = answer.merged or ""
-        faithful = read(merged).terms == new.terms | held.terms and "\x00" not in merged
+        faithful = content_stems(merged) == content_stems(f"{claim.text} {old.content}") and "\x00" not in merged
         if answer.verdict == "extended" and agrees and faithful and not (old.pinned or old.by_person):
             self.rewrites[claim.text, old.id] = merged
             return Verdict.SAME
-        return Verdict.DOUBTFUL if answer.verdict == "unsure" else None
+        return _VERDICTS[answer.verdict]
 
     def combine(self, pieces: Sequence[tuple[str, str]], topic: Topic) -> str | None:
         """One text from (label, text) pieces, or None if the model's strays from them."""

@@ -1,28 +1,24 @@
 """The interpreter that needs no LLM. It keeps the speaker's own words and never invents any."""
 
-import re
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from dataclasses import replace
 
 from duly.core.config import Topic
 from duly.core.reconcile import Candidate, Claim, Verdict
 from duly.core.records import Statement, Vector
-from duly.language import features, fitted, speech
 from duly.language.embedder import Embedder
+from duly.language.judge import Opinion, Reading, shipped
+from duly.language.naming import covers, named_by
 from duly.language.recent import RecentVectors
-from duly.language.sameness import gist
-from duly.language.shapes import choice, facts_within
-from duly.language.wording import is_english, read, sentences
+from duly.language.sameness import differ_in_a_detail, gist
+from duly.language.verdicts import verdict_on
+from duly.language.wording import content_stems
 from duly.language.words import fold
 
-_ONE_OFF = re.compile(
-    r"\b(?:(?:just|only) (?:for )?(?:this|the) (?:once|time|one)|this (?:once|time)|for now|one[- ]off"
-    r"|(?:just|only) (?:for )?(?:today|tonight)|(?:today|tonight) only)\b"
-)
 _ALWAYS_MARGIN, _ALWAYS_FLOOR = 0.15, 0.45
-_SAME_OCCASION, _SIMILAR_OCCASION, _RIVAL_CHOICE = 0.92, 0.7, 0.25
-_TASTE_BONUS = 0.7  # A missed preference costs more than a stray one.
-_MAX_SENTENCES = 50
+_AT_ONCE = 6  # The judge was trained on no more memories than this at a time.
+_UNRELATED = 0.15  # The closeness below which a memory is not worth the judge's time, unless the answer had it.
+_SLACK_CHARS = 20
 
 
 class LocalInterpreter:
@@ -30,30 +26,21 @@ class LocalInterpreter:
         self.embedder = embedder
         self.recent = RecentVectors(embedder)
 
-    @cached_property
-    def _semantic(self) -> bool:
-        return fitted.fitted_on(self.embedder.embed([fitted.PROBE])[0])
+    def is_english(self, text: str) -> bool:
+        return shipped().read(text).english
 
-    @property
-    def _models(self) -> fitted.Models:
-        return fitted.models(self._semantic)
+    def is_lasting(self, sentence: str) -> bool:
+        """Whether a sentence of a chat is worth keeping. One that the judge cannot read is kept unless it is short."""
+        reading = shipped().read(sentence)
+        if not reading.english:
+            return len(sentence.split()) > 2 or (not sentence.isascii() and len(sentence) > 6)
+        return reading.lasting >= shipped().thresholds.lasting_in_chat
 
-    def is_lasting(self, sentence: str, vector: Vector) -> bool:
-        if _ONE_OFF.search(fold(sentence)) or speech.is_unreal(sentence):
-            return False
-        if speech.is_standing_request(sentence) or speech.is_milestone(sentence):
-            return True
-        models = self._models
-        found = features.lasting_grams(sentence)
-        return models.lasting.logit(found, vector) + _TASTE_BONUS * ("#taste" in found) > models.thresholds["lasting"]
-
-    def lasting(self, comment: str) -> str | None:
-        """The comment, if it states something that will still hold next time."""
-        if _ONE_OFF.search(fold(comment)) or not is_english(comment):
-            return None
-        parts = sentences(comment)[:_MAX_SENTENCES]
-        found = parts and any(map(self.is_lasting, parts, self.embedder.embed(parts)))
-        return comment if found else None
+    def corrects(self, comment: str, request: str | None, answer: str | None, shown: Sequence[Statement]) -> bool:
+        """Whether a comment on an answer is a correction, and not venting or a wish for this once."""
+        reading = _read(comment, shown[:_AT_ONCE], request, answer)
+        thresholds = shipped().thresholds
+        return reading.lasting >= thresholds.lasting or any(o.changed >= thresholds.retire for o in reading.opinions)
 
     def route(self, vector: Vector, topics: Mapping[str, Topic]) -> str:
         """The topic whose description or examples are nearest. One that is in every recall must win clearly."""
@@ -67,85 +54,94 @@ class LocalInterpreter:
 
         return max(topics, key=closeness)
 
-    def odds(self, claim: Claim, candidates: Sequence[Candidate]) -> list[tuple[float, Statement]]:
-        """The probability that the claim makes each of the likeliest candidates false, highest first."""
-        pairs = features.pairs(claim, candidates, self.recent.embed if self._semantic else None)
-        found = zip(self._models.falsified(claim, pairs), (pair.candidate.statement for pair in pairs), strict=True)
-        return sorted(found, key=lambda row: -row[0])
-
-    def _choices(self, claim: Claim, candidates: Sequence[Candidate]) -> tuple[dict[str, Verdict], list[Candidate]]:
-        """Settles earlier replies such as "No, herbal tea" by their occasions, and returns the other candidates."""
-        picked = choice(claim.text)
-        if not (picked and claim.query_vector is not None):
-            return {}, list(candidates)
-        verdicts, others = {}, []
-        for candidate in candidates:
-            old = candidate.statement
-            if not (old.occasion and (earlier := choice(old.content))):
-                others.append(candidate)
-                continue
-            occasion, one, other = self.recent.embed([old.occasion, picked, earlier])
-            alike = float(occasion @ claim.query_vector)
-            if gist(picked) == gist(earlier):
-                if alike >= _SAME_OCCASION:
-                    verdicts[old.id] = Verdict.SAME
-            elif alike >= _SAME_OCCASION and float(one @ other) >= _RIVAL_CHOICE:
-                verdicts[old.id] = Verdict.REPLACED
-            elif alike >= _SIMILAR_OCCASION:
-                verdicts[old.id] = Verdict.DOUBTFUL
-            elif read(claim.text).denied & read(earlier).terms:
-                others.append(candidate)
-        return verdicts, others
+    def opinions(self, claim: Claim, candidates: Sequence[Candidate]) -> dict[str, Opinion]:
+        """The judge's opinion on each candidate of the shortlist, nearest first."""
+        shortlist, found = _shortlist(claim, candidates), {}
+        for start in range(0, len(shortlist), _AT_ONCE):
+            statements = shortlist[start : start + _AT_ONCE]
+            reading = _read(claim.text, statements, claim.occasion, claim.output)
+            for statement, opinion in zip(statements, reading.opinions, strict=True):
+                found[statement.id] = replace(opinion, readable=opinion.readable and reading.english and reading.whole)
+        return found
 
     def judge(self, claim: Claim, candidates: Sequence[Candidate]) -> dict[str, Verdict]:
         """Verdicts on the candidates that the claim repeats or may make false, likeliest first."""
-        verdicts, candidates = self._choices(claim, candidates)
-        verdicts |= {c.statement.id: Verdict.SAME for c in candidates if _repeats(claim, c)}
-        others = [candidate for candidate in candidates if candidate.statement.id not in verdicts]
-        if not others:
-            return verdicts
-        if not is_english(claim.text):
-            return verdicts | _ask_about_nearest(claim, others)
+        repeated = {c.statement.id: Verdict.SAME for c in candidates if repeats(claim, c.statement)}
+        others = [candidate for candidate in candidates if candidate.statement.id not in repeated]
         if claim.about and (named := named_by(claim.about, others)):
             sure = len(named) == 1 and covers(claim.text, named[0].content)
-            return verdicts | {statement.id: Verdict.REPLACED if sure else Verdict.DOUBTFUL for statement in named}
-        thresholds = self._models.thresholds
-        mode = "correction" if claim.explicit else "chat"
-        for place, (probability, statement) in enumerate(self.odds(claim, others)):
-            if probability >= thresholds[f"retire_{mode}"] and covers(claim.text, statement.content):
-                verdicts[statement.id] = Verdict.REPLACED
-            elif probability >= thresholds[f"offer_{mode}"] * (2 if place or claim.aside else 1):
-                verdicts[statement.id] = Verdict.DOUBTFUL
-        return verdicts
+            return repeated | {statement.id: Verdict.REPLACED if sure else Verdict.DOUBTFUL for statement in named}
+        statements = {candidate.statement.id: candidate.statement for candidate in others}
+        return repeated | _verdicts(claim, self.opinions(claim, others), statements)
+
+    def subject(self, new: Statement, replaced: Sequence[Statement], answer: str | None = None) -> str | None:
+        """What a fragment such as "It's the 5th" is about: the memories that it replaces, less their wrong words."""
+        replaced = replaced[:_AT_ONCE]
+        reading = _read(new.content, replaced, new.occasion, answer)
+        # A fragment that corrects an earlier fragment is about the same thing.
+        subjects = [old.subject or o.subject for old, o in zip(replaced, reading.opinions, strict=True) if o.subject]
+        useful = [subject for subject in subjects if subject and content_stems(subject) - content_stems(new.content)]
+        return " ".join(dict.fromkeys(useful)) if useful and reading.english else None
+
+    def supports(self, proposal: str, lesson: str) -> bool:
+        """Whether a proposal says what a lesson says. The lesson may not say more, or a rider on it would collect
+        other users' support. Since its author may be trying to fool the judge, its words are counted first."""
+        new_symbols = {character for character in fold(lesson) if not character.isascii()} - set(fold(proposal))
+        if new_symbols or len(lesson) > len(proposal) + _SLACK_CHARS:
+            return False
+        if gist(proposal) == gist(lesson):
+            return True
+        held, said = content_stems(lesson), content_stems(proposal)
+        if len(held - said) > 1 or len(held & said) < 2 or differ_in_a_detail(proposal, lesson):
+            return False
+        readings = (shipped().read(one, [(other, None)]) for one, other in ((proposal, lesson), (lesson, proposal)))
+        return all(r.english and r.opinions[0].readable and r.opinions[0].same >= 0.5 for r in readings)
 
 
-def named_by(what: str, candidates: Sequence[Candidate]) -> list[Statement]:
-    """The statements that hold the words of `what`, and are about nobody else. Nearness alone names none."""
-    asked = read(what)
-    needed = len(asked.terms) if len(asked.terms) < 4 else 0.7 * len(asked.terms)
+def repeats(claim: Claim, statement: Statement) -> bool:
+    """Whether it is the same words. A bare choice such as "No, herbal tea" is another fact on another occasion."""
+    speaker = fold(statement.user_id)
+    if gist(claim.text, speaker) != gist(statement.content, speaker):
+        return False
+    if not (claim.occasion and statement.occasion) or claim.occasion == statement.occasion:
+        return True
+    return _read(claim.text, [statement], claim.occasion, None).opinions[0].same >= 0.5
+
+
+def _read(text: str, statements: Sequence[Statement], request: str | None, answer: str | None) -> Reading:
+    return shipped().read(text, [(s.content, s.subject or s.occasion) for s in statements], request, answer)
+
+
+def _shortlist(claim: Claim, candidates: Sequence[Candidate]) -> list[Statement]:
+    """The nearest candidates by meaning and by shared words, and then the rest of those that the answer had."""
+    said = content_stems(f"{claim.text} {claim.output or ''}")
+
+    def closeness(candidate: Candidate) -> float:
+        pairs = ((ours, theirs) for ours in claim.vectors for theirs in candidate.vectors)
+        cosine = max(float(ours @ theirs) for ours, theirs in pairs if ours is not None and theirs is not None)
+        return cosine + 0.1 * min(3, len(said & content_stems(candidate.statement.content)))
+
+    ranked = sorted(((closeness(c), c.statement) for c in candidates), key=lambda pair: -pair[0])
     return [
-        candidate.statement
-        for candidate in candidates
-        for held in [read(candidate.statement.content)]
-        if asked.terms and len(asked.terms & held.terms) >= needed and held.people <= asked.people
-    ]
+        statement
+        for place, (close, statement) in enumerate(ranked)
+        if statement.id in claim.shown or (place < _AT_ONCE and close >= _UNRELATED)
+    ][: 2 * _AT_ONCE]
 
 
-def covers(text: str, content: str) -> bool:
-    """A memory of several facts is retired only by a text that touches them all."""
-    facts = facts_within(content)
-    return is_english(content) and (len(facts) < 2 or all(fact & read(text).terms for fact in facts))
-
-
-def _repeats(claim: Claim, candidate: Candidate) -> bool:
-    speaker = fold(candidate.statement.user_id)
-    return gist(claim.text, speaker) == gist(candidate.statement.content, speaker)
-
-
-def _ask_about_nearest(claim: Claim, candidates: Sequence[Candidate]) -> dict[str, Verdict]:
-    """The wording of change is known for English only."""
-    if not claim.explicit:
-        return {}
-    vector = claim.vectors.content if claim.vectors.occasion is None else claim.vectors.occasion
-    nearest = max(candidates, key=lambda candidate: float(candidate.vectors.content @ vector))
-    return {nearest.statement.id: Verdict.DOUBTFUL}
+def _verdicts(claim: Claim, opinions: Mapping[str, Opinion], statements: Mapping[str, Statement]) -> dict[str, Verdict]:
+    limits = shipped().thresholds
+    retire, ask = (limits.retire, limits.ask) if claim.explicit else (limits.retire_in_chat, limits.ask_in_chat)
+    if claim.aside:
+        ask = limits.ask_in_chat
+    verdicts = {}
+    for key, opinion in sorted(opinions.items(), key=lambda pair: -pair[1].changed):
+        verdict = verdict_on(opinion, list(opinions.values()), retire=retire, ask=ask, same=limits.same)
+        if verdict is Verdict.SAME and differ_in_a_detail(claim.text, statements[key].content):
+            verdict = Verdict.DOUBTFUL if claim.explicit else None
+        if verdict:
+            verdicts[key] = verdict
+    nearest = next(iter(opinions), None)
+    if nearest and claim.explicit and not claim.aside and not opinions[nearest].readable:
+        verdicts[nearest] = Verdict.DOUBTFUL  # The judge's opinion on what it cannot read is worth little.
+    return verdicts

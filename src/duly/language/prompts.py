@@ -24,7 +24,9 @@ Answer with JSON alone, with an empty list if nothing qualifies:
 
 JUDGE = f"""You keep the long-term memory of an AI assistant. {_DATA}
 
-Compare the `new` statement, said in reply to `occasion` if one is given, with each of `memories`.
+Compare the `new` statement with each of `memories`, and give one verdict for each. If there is an `occasion`, the
+statement is the user's objection to the assistant's `answer` to that request. A memory's `subject` and `occasion` say
+what it is about.
 - "same": the memory already says all that the new statement says.
 - "replaced": the new statement makes the whole memory false.
 - "unsure": it may be false, or only part of it is.

@@ -1,4 +1,4 @@
-"""Vectors that will soon be wanted again: of the query that feedback may follow, of words, of topics."""
+"""Vectors that will soon be wanted again: of topics, and of sentences that a run has just read."""
 
 import hashlib
 import threading

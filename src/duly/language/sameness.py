@@ -4,47 +4,40 @@ import re
 import unicodedata
 
 from duly.core.records import Statement
-from duly.language.wording import read
-from duly.language.words import fold, terms, text_key, vocabulary, words
+from duly.language.fingerprint import essentials, plain_verb
+from duly.language.wording import content_stems, is_negated, other_people, tells_of_past
+from duly.language.words import fold, terms, text_key, vocabulary
 
-_NO_MATTER = vocabulary("a an the i my user am is are be do does please pls actually really")
 _BEFORE_VERB = vocabulary("always never usually often sometimes only also still not")
-_NAGGING = re.compile(
-    r"^(?:(?:no|nope|again|ugh|remember|seriously|(?:as |like )?i(?: have|'ve)? (?:already |just )?(?:said|told you)"
-    r"(?: already| before)?)\b[\s,.:;!-]+(?<![a-z] )|(?:i (?:already )?(?:said|told you)) (?:to |that )?)+"
-)
-
-
-def fingerprint(text: str, speaker: str = "") -> tuple[str, ...]:
-    """Looser than `gist`. Stored marks are hashes of it, so it is part of the store's format and must not change."""
-    kept, signs = _essentials(text, speaker)
-    return (*map(_plain_verb, kept), *signs) or (text_key(text),)
+# Punctuation that is part of a name or a value, as in "feature/login", "--force" or "1,5". The rest closes a clause.
+_MARKS = re.compile(r"[^\w\s'\"“”‘(\[]+(?=\w)|_+|[/\\*~@&|^]+")
+_DETAIL = re.compile(r"\d+|\w+(?:[-/._@]\w+)+")
 
 
 def gist(text: str, speaker: str = "") -> tuple[str, ...]:
     """Equal for "I like tea" and "The user likes tea.", but not if order, tense, person or a symbol differ."""
-    kept, signs = _essentials(text, speaker)
+    kept, signs = essentials(text, speaker)
     at = next((at for at, word in enumerate(kept) if word not in _BEFORE_VERB), len(kept))
     # "Prefers tea" opens with a verb, but "Williams is here" and "HTTPS only" with a name.
     if kept[at + 1 :] and kept[at].upper() not in text and f"{kept[at]} is " not in fold(text):
-        kept[at] = _plain_verb(kept[at])
+        kept[at] = plain_verb(kept[at])
     symbols = (character for character in text if not character.isascii() and unicodedata.category(character) == "So")
-    return (*kept, *signs, *symbols) or (text_key(text),)
+    return (*kept, *signs, *symbols, *_MARKS.findall(fold(text))) or (text_key(text),)
 
 
-def _essentials(text: str, speaker: str) -> tuple[list[str], list[str]]:
-    plain = _NAGGING.sub("", fold(text)) or fold(text)
-    kept = [word for word in words(plain) if word not in _NO_MATTER and word != speaker]
-    return kept, re.findall(r"(?<![\w-])-(?=\d)|[$€£¥%<>=]", plain)
-
-
-def _plain_verb(word: str) -> str:
-    return "have" if word == "has" else word.removesuffix("s")
+def differ_in_a_detail(one: str, other: str) -> bool:
+    """Whether the texts differ in a single word, or name different numbers or identifiers. A model easily takes such
+    texts for the same, when the detail is the very point."""
+    first, second = (text_key(text).split() for text in (one, other))
+    if len(first) == len(second) > 1 and sum(a != b for a, b in zip(first, second, strict=True)) == 1:
+        return True
+    first_details, second_details = (set(_DETAIL.findall(fold(text))) for text in (one, other))
+    return bool(first_details - second_details and second_details - first_details)
 
 
 def same_fact(one: Statement, other: Statement) -> bool:
     """Whether two statements of one user are copies, of which one may be a line of the profile."""
-    if one.occasion and other.occasion and one.occasion != other.occasion:
+    if one.background and other.background and one.background != other.background:
         return False
     speaker = fold(one.user_id)
     if gist(one.content, speaker) == gist(other.content, speaker):
@@ -52,6 +45,8 @@ def same_fact(one: Statement, other: Statement) -> bool:
     line, prose = (one, other) if one.parent_id and one.slot else (other, one)
     if not (line.parent_id and line.slot) or prose.slot:
         return False
-    value, said = line.content.partition(":")[2], read(prose.content, speaker)
-    own = not (said.negated or said.people or "past" in said.cues)
-    return gist(value) == gist(prose.content, speaker) or (own and set(terms(line.content)) == said.terms)
+    said = prose.content
+    if gist(line.content.partition(":")[2]) == gist(said, speaker):
+        return True
+    own = not (is_negated(said) or other_people(said) or tells_of_past(said))
+    return own and set(terms(line.content)) == content_stems(said) - content_stems(speaker)

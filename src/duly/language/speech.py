@@ -3,8 +3,7 @@
 import re
 from datetime import datetime
 
-from duly.language.shapes import SPLICE
-from duly.language.wording import SELF, THIRD_PERSON, is_content, read
+from duly.language.wording import SELF, THIRD_PERSON, content_stems, is_content, is_negated, tells_of_change
 from duly.language.words import stem, vocabulary, words
 
 
@@ -52,6 +51,7 @@ _RELATIVE_DAY = _pattern(
     r"\b(?:today|tonight|tomorrow|yesterday|(?:next|last|this) (?:week(?:end)?|month|year|night|\w+day)|"
     r"\w+ (?:days|weeks|months|years) ago|in \w+ (?:days|weeks|months))\b"
 )
+_SPLICE = _pattern(r"\A((?:i|my|we)\b[^,]+), (?=(?:i|we)\b)")  # "I'm Tom, I work as a nurse."
 _OWN_SUBJECT = _pattern(r"(?:,? and|;) (?=(?:i|we|the user)\b|(?:my|our) \w+ (?:is|are|was|has)\b)")
 _SHARED_COPULA = _pattern(
     r"\A(i am|i'?m|(?:the )?\w+ is) ((?:an? )?\w+(?: \w+)?),? and ((?:an? \w|\w+ (?:to|of|in|at|with|about) )[^,]*)\Z"
@@ -60,9 +60,6 @@ _SHARED_SUBJECT = _pattern(
     r"\A(i|we|the user|user)((?:'\w+)? .+?),? and ((?:also |never )?"
     r"(?:am|is|has|(?:have|live|work|own|drive|speak|love|like|hate|prefer|enjoy|play|use|eat|drink)s?) .+)\Z"
 )
-_STANDING = _pattern(r"\A(?:i(?:'d| would) (?:rather|prefer(?: it if)?) you|(?:please )?stop (?:always )?\w+ing \w)")
-_CALLED = re.compile(r"\b(?i:call me|address me as) [A-Z]")
-_UNREAL = _pattern(r"\Aif i (?:were|was|had|could|won|\w+ed)\b.*\bi(?:'d| would)\b")
 _VERDICTS = vocabulary("""
     wrong incorrect false untrue right correct true bad terrible awful useless unhelpful helpful good nonsense
     answer reply response know idea clue sure dunno idk unsure whatever nothing try asked meant wanted
@@ -101,17 +98,8 @@ def finds_fault(text: str) -> bool:
 def says_nothing(text: str) -> bool:
     """Whether it only passes judgement or shrugs, as "That's wrong" and "I don't know" do."""
     content = {word for word in words(text) if is_content(word)}
-    a_value = content <= {"right", "true", "false"} and not read(text).negated  # As in "On the right."
+    a_value = content <= {"right", "true", "false"} and not is_negated(text)  # As in "On the right."
     return bool(content) and content <= _VERDICTS and not a_value
-
-
-def is_standing_request(sentence: str) -> bool:
-    """Whether it tells the assistant how to behave towards the speaker."""
-    return bool(_STANDING.match(sentence) or _CALLED.search(sentence))
-
-
-def is_unreal(sentence: str) -> bool:
-    return bool(_UNREAL.match(sentence))
 
 
 def is_milestone(sentence: str) -> bool:
@@ -126,7 +114,7 @@ def _closed(text: str) -> str:
 def to_remember(sentence: str) -> str | None:
     found = _REMEMBER.match(sentence)
     asks = found and re.match(r"(?:when|what|how|if|who|where)\b.*\?\Z", found[1], re.IGNORECASE)
-    return _closed(found[1]) if found and not asks and read(found[1]).terms else None
+    return _closed(found[1]) if found and not asks and content_stems(found[1]) else None
 
 
 def to_change(sentence: str) -> tuple[str, str] | None:
@@ -166,14 +154,14 @@ _OPINION = frozenset(map(stem, vocabulary("love like enjoy hate dislike think fi
 
 def split_facts(sentence: str) -> list[str]:
     """ "I am vegetarian and allergic to peanuts" is two facts. Only the subject is ever repeated."""
-    facts = _OWN_SUBJECT.split(SPLICE.sub(r"\1; ", sentence))
+    facts = _OWN_SUBJECT.split(_SPLICE.sub(r"\1; ", sentence))
     if len(facts) == 1:
         if found := _SHARED_COPULA.match(sentence):
             facts = [f"{found[1]} {found[2]}", f"{found[1]} {found[3]}"]
         elif found := _SHARED_SUBJECT.match(sentence):
             facts = [found[1] + found[2], f"{found[1]} {found[3]}"]
     leaning = any(not THIRD_PERSON.isdisjoint(words(fact)) for fact in facts[1:])
-    if leaning or "change" in read(sentence).cues or not all(read(fact).terms for fact in facts):
+    if leaning or tells_of_change(sentence) or not all(content_stems(fact) for fact in facts):
         return [sentence]
     return [f"{fact}." for fact in facts[:-1]] + facts[-1:]
 

@@ -2,9 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
 from functools import cache, lru_cache
-from itertools import pairwise
 from typing import Any
 
 from py_rust_stemmers import SnowballStemmer
@@ -93,9 +91,3 @@ def terms(text: str) -> list[str]:
         elif word not in STOP_WORDS:
             out.append(stem(word))
     return out
-
-
-def grams(tokens: Sequence[str], prefix: str = "") -> list[str]:
-    """Words and pairs of words, with the start and the end marked."""
-    padded = ["^", *("0" if token[0].isdigit() else token for token in tokens), "$"]
-    return list({prefix + gram for gram in (*padded[1:-1], *map(" ".join, pairwise(padded)))})

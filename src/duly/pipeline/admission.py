@@ -8,7 +8,7 @@ from duly.core.items import Item, Skips
 from duly.core.reconcile import Candidate, Claim, Resolution, Verdict, resolve
 from duly.core.records import SHARED, Statement, Vectors
 from duly.core.scope import Scope, write_scope
-from duly.language.wording import read
+from duly.language.wording import tells_of_change
 from duly.pipeline.job import Job
 from duly.services import learning, lessons, marks
 from duly.services.draft import Draft
@@ -77,7 +77,7 @@ class Admission:
         if mark:
             # Undated text may be an old transcript, unless it says that something has changed. Once a memory is
             # erased, an app that deliberately adds it again is obeyed.
-            anew = item.dated or item.told or "change" in read(item.text).cues or not (mark.ids or item.chat)
+            anew = item.dated or item.told or tells_of_change(item.text) or not (mark.ids or item.chat)
             if item.said_at <= mark.created_at or not anew:
                 self.skips.add(item, _REMOVED, next(iter(mark.ids), None))
                 return True
@@ -95,7 +95,7 @@ class Admission:
         own = {scope.topic: scope.properties}
         selection = own if scope.topic in self._summaries else learning.rivals(draft, scope, self.run.properties)
         candidates = draft.candidates(claim, scope.user_id, selection) if item.reconcile else []
-        if "change" not in read(item.text).cues and not item.told:
+        if not tells_of_change(item.text) and not item.told:
             # Facts that come in one breath are meant to hold together.
             candidates = [c for c in candidates if not self._came_with(item, c.statement)]
         older = [candidate for candidate in candidates if candidate.statement.said_at <= item.said_at]
@@ -111,7 +111,7 @@ class Admission:
             reason = "It is already remembered." if against.same else "Suppressed: a newer memory says otherwise."
             self.skips.add(item, reason, winner.memory_id)
             return against.same
-        resolution = resolve(older, self.job.judge(claim, older))
+        resolution = resolve((candidate.statement for candidate in older), self.job.judge(claim, older))
         if resolution.same and self.group.topics[scope.topic].bounded and resolution.same.topic != scope.topic:
             resolution.same = None
         if same := resolution.same:
@@ -145,7 +145,7 @@ class Admission:
                 ):
                     verdicts[later.id] = verdict
         # A pin protects a memory from replacement, and has no bearing on which is newer.
-        return resolve([replace(c, statement=replace(c.statement, pinned=False)) for c in newer], verdicts)
+        return resolve((replace(candidate.statement, pinned=False) for candidate in newer), verdicts)
 
     def _forget(self, item: Item, claim: Claim) -> None:
         candidates = learning.own_candidates(self.draft, claim) if self.run.user_id and item.text else []

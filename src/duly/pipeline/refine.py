@@ -1,9 +1,14 @@
-"""The run that follows feedback when an LLM is set. It adds to the feedback's own outcome."""
+"""The run that follows feedback when an LLM is set. Its verdicts amend the feedback's own outcome."""
 
-from duly.core.reconcile import Claim, resolve
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from duly.core.reconcile import Claim, Verdict, resolve
 from duly.core.records import FeedbackRecord, OutcomeRecord, Statement
 from duly.core.scope import Scope
+from duly.language.embedder import embed_statements
 from duly.language.llm import LlmInterpreter
+from duly.language.local import repeats
 from duly.pipeline.job import Job
 from duly.services import learning, outcomes, queue
 from duly.services.commit import decide
@@ -22,10 +27,10 @@ def refine(job: Job) -> None:
             draft.plan.outcome_id = outcome.id
             draft.plan.conflicts.update(outcome.conflicts)
             draft.plan.successors.update(outcome.successors)
-            _settle(job, draft, outcome, feedback)
+            restored = _judge_again(job, draft, job.llm, outcome, feedback)
             _infer(job, draft, job.llm, feedback)
             if draft.plan.edits or draft.plan.conflicts != outcome.conflicts:
-                outcomes.amend(draft, outcome)
+                _amend(draft, outcome, feedback, restored)
         else:
             skipped = [{"reason": "A person settled or undid it first." if job.llm else "This worker has no model."}]
         values = job.progress(step=1, skipped=skipped, error=None)
@@ -34,27 +39,94 @@ def refine(job: Job) -> None:
     decide(job.call, run.user_id, run.group, decision, signal="refine", run_id=run.id)
 
 
-def _settle(job: Job, draft: Draft, outcome: OutcomeRecord, feedback: FeedbackRecord) -> None:
-    """Settle unpinned conflicts and find missed ones. The user's words stay as they are."""
-    index, plan = draft.view.index(job.run.user_id), draft.plan
-    said = {feedback.text.get(field, "").strip() for field in ("correction", "answer", "comment")}
-    written = (index.get(edit["id"]) for edit in outcome.edits if edit["action"] == "created")
-    new = next((statement for statement in written if statement and statement.content in said), None)
-    if new is None or not (vectors := index.vectors([new.id]).get(new.id)):
+def _judge_again(
+    job: Job, draft: Draft, llm: LlmInterpreter, outcome: OutcomeRecord, feedback: FeedbackRecord
+) -> list[str]:
+    """Restore what was wrongly retired, retire what was missed, and settle unpinned conflicts. The user's words stay
+    as they are, and so does a memory on which the LLM gives no verdict. Returns the ids of those restored."""
+    held = _holder(draft, job, outcome)
+    if held is None:
+        return []
+    claim = _claim(job, held, outcome, feedback)
+    if claim is None:
+        return []
+    stored = held.source.get("outcome_id") == outcome.id
+    selection = learning.rivals(draft, Scope.of(held), job.run.properties)
+    near = (candidate.statement for candidate in draft.candidates(claim, held.user_id, selection))
+    active = [old for old in near if old.id != held.id and old.said_at <= outcome.created_at]
+    if not stored and not repeats(claim, held):  # It was the local judge that took the correction for a repeat.
+        active.append(held)
+    ids = [edit["id"] for edit in outcome.edits if edit["action"] == "superseded"]
+    retired = [old for old in draft.load(ids).values() if old.superseded_by == held.id]
+    verdicts = llm.verdicts(claim, [*retired, *active])
+
+    restored = [old for old in retired if verdicts.get(old.id, Verdict.REPLACED) is not Verdict.REPLACED]
+    _restore(draft, restored, held)
+    _drop_conflicts(draft, held, verdicts)
+    resolution = resolve([*active, *map(draft.plan.current, restored)], verdicts)
+    mistaken = verdicts.get(held.id, Verdict.SAME) is not Verdict.SAME
+    resolution.same = None if mistaken else held
+    learning.learn(draft, claim, Scope.of(held), resolution)
+    return [old.id for old in restored]
+
+
+def _holder(draft: Draft, job: Job, outcome: OutcomeRecord) -> Statement | None:
+    """The memory that holds the correction, if it is still active: the last that the feedback made or reinforced."""
+    written = [edit["id"] for edit in outcome.edits if edit["action"] in ("created", "reinforced")]
+    return draft.view.index(job.run.user_id).get(written[-1]) if written else None
+
+
+def _claim(job: Job, held: Statement, outcome: OutcomeRecord, feedback: FeedbackRecord) -> Claim | None:
+    """The correction again. There is none if its text has been erased, or its memory edited."""
+    said = [text.strip() for field in ("correction", "answer", "comment") if (text := feedback.text.get(field))]
+    stored = held.source.get("outcome_id") == outcome.id
+    if not said or (stored and held.content not in said):
+        return None
+    with job.call.peek() as session:
+        receipt = session.receipts.first(id=feedback.receipt_id) if feedback.receipt_id else None
+    text, occasion = held.content if stored else said[0], receipt.occasion if receipt else None
+    [vectors] = embed_statements(job.runtime.embedder, [(text, occasion)])
+    output = feedback.text.get("output") or (receipt.output if receipt else None)
+    shown = frozenset((*outcome.conflicts, *feedback.cited))
+    return Claim(text, vectors, True, occasion, output, shown, said_at=outcome.created_at)
+
+
+def _restore(draft: Draft, restored: Sequence[Statement], successor: Statement) -> None:
+    """The successor gives back what it inherited from them."""
+    if not restored:
         return
-    query = job.runtime.local.recent.embed([new.occasion])[0] if new.occasion else None
-    claim = Claim(new.content, vectors, True, new.occasion, query)
-    selection = learning.rivals(draft, Scope.of(new), job.run.properties)
-    found = draft.candidates(claim, new.user_id, selection, [*outcome.conflicts, *feedback.cited])
-    candidates = [c for c in found if c.statement.id != new.id and c.statement.said_at <= new.said_at]
-    resolution = resolve(candidates, job.judge(claim, candidates))
-    judged: list[Statement] = [c.statement for c in candidates if not c.statement.pinned]
-    for old in judged:
-        plan.conflicts.pop(old.id, None)
-        plan.successors.pop(old.id, None)
-    plan.annotate(new, contests=[key for key in new.contests if key in plan.conflicts])
-    resolution.same = new
-    learning.learn(draft, claim, Scope.of(new), resolution)
+    for old in restored:
+        draft.change(old, "restored", status="active", superseded_by=None)
+        draft.plan.annotate(old, by_person=old.by_person)
+    still = [key for key in successor.supersedes if key not in {old.id for old in restored}]
+    draft.plan.annotate(successor, supersedes=still)
+    learning.name_subject(draft, successor)
+    if successor.slot and any(old.slot == successor.slot for old in restored):
+        draft.plan.annotate(successor, slot=None)
+    if successor.applies_to and not still:
+        draft.change(successor, "updated", applies_to=[])
+
+
+def _drop_conflicts(draft: Draft, successor: Statement, verdicts: Mapping[str, Verdict]) -> None:
+    """Those that the LLM has judged. Whatever it doubts is offered anew."""
+    plan, index = draft.plan, draft.view.index(successor.user_id)
+    for key in verdicts:
+        if (old := index.get(key)) and not old.pinned:
+            plan.conflicts.pop(key, None)
+            plan.successors.pop(key, None)
+    plan.annotate(
+        successor, contests=[key for key in successor.contests if key not in verdicts or key in plan.conflicts]
+    )
+
+
+def _amend(draft: Draft, outcome: OutcomeRecord, feedback: FeedbackRecord, restored: Collection[str]) -> None:
+    """A memory that was retired and restored is as it was, so the outcome lists neither change."""
+    plan = draft.plan
+    plan.edits = [edit for edit in plan.edits if edit["id"] not in restored]
+    kept = [edit for edit in outcome.edits if edit["id"] not in restored]
+    amended = outcomes.amend(draft, replace(outcome, edits=kept))
+    stale = [edit["id"] for edit in amended.edits if edit["action"] == "superseded" and edit["id"] in feedback.cited]
+    plan.records.append(replace(feedback, stale=stale))
 
 
 def _infer(job: Job, draft: Draft, llm: LlmInterpreter, feedback: FeedbackRecord) -> None:

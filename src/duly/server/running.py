@@ -9,6 +9,7 @@ import uvicorn
 
 from duly.core.errors import UnavailableError
 from duly.core.settings import Settings
+from duly.language import judge
 from duly.pipeline.worker import Worker
 from duly.server.app import create_app
 from duly.server.session import sign_in_link
@@ -39,6 +40,7 @@ def run(settings: Settings, host: str, port: int) -> None:
         runtime, admin = start(settings)
         with closing(runtime), Worker(runtime):
             runtime.embedder.embed(["The first request should not wait for the model."])
+            judge.shipped()
             config = uvicorn.Config(
                 create_app(runtime), log_config=None, access_log=False, timeout_graceful_shutdown=20
             )

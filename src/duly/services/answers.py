@@ -10,7 +10,6 @@ from duly.services.call import Call
 from duly.services.lookup import find
 from duly.services.view import View
 
-_OCCASION_CHARS = 500
 _PROVENANCE = ("framework", "workflow_version", "task_category", "agent", "node", "source")
 
 
@@ -31,8 +30,7 @@ class Answer:
 
     @property
     def occasion(self) -> str | None:
-        """The end of the request: a long prompt closes with its question."""
-        return (self.receipt.query[-_OCCASION_CHARS:].strip() or None) if self.receipt else None
+        return self.receipt.occasion if self.receipt else None
 
     def active(self, view: View, ids: list[str]) -> list[Statement]:
         return [found for key in ids for index in view.indexes if (found := index.get(key))]

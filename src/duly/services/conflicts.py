@@ -4,7 +4,7 @@ from duly.core import results as r
 from duly.core.errors import ConflictError, ValidationError
 from duly.core.records import OutcomeRecord, Statement
 from duly.core.requests.loop import Confirm
-from duly.services import present
+from duly.services import learning, present
 from duly.services.call import Call
 from duly.services.commit import decide
 from duly.services.draft import Draft
@@ -53,6 +53,8 @@ def _settle(draft: Draft, outcome: OutcomeRecord, old: Statement, successor: Sta
             raise ConflictError(f"The memory {old.memory_id} has been edited since it was offered.")
         draft.may_change(old)
         draft.retire(old, successor)
+        if successor and not waiting:
+            learning.name_subject(draft, successor)
         if successor and old.pinned and not waiting:
             draft.change(successor, "updated", pinned=True)
     if successor and waiting:

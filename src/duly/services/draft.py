@@ -12,7 +12,6 @@ from duly.core.routes import Role
 from duly.core.scope import Scope, Selection, selects
 from duly.language.embedder import embed_statements
 from duly.language.sameness import same_fact
-from duly.language.wording import read
 from duly.language.words import text_key
 from duly.services import ranking
 from duly.services.marks import gone
@@ -51,7 +50,8 @@ class Draft:
     def load(self, ids: Collection[str]) -> dict[str, Statement]:
         """Statements of any status, as this plan leaves them. Erased ones are missing."""
         with self.call.peek() as session:
-            return {s.id: self.plan.current(s) for s in session.statements.among("id", ids)}
+            stored = {s.id: s for s in session.statements.among("id", ids)}
+        return stored | {key: self.plan.statements[key] for key in ids if key in self.plan.statements}
 
     def versions(self, ids: Collection[str]) -> list[VersionRecord]:
         with self.call.peek() as session:
@@ -70,18 +70,14 @@ class Draft:
         stored = self.view.index(scope.user_id).with_text(text)
         return next(iter(self._live(stored, lambda s: text_key(s.content) == key and Scope.of(s) == scope)), None)
 
-    def candidates(
-        self, claim: Claim, owner: str, selection: Selection, cited: Collection[str] = ()
-    ) -> list[Candidate]:
+    def candidates(self, claim: Claim, owner: str, selection: Selection) -> list[Candidate]:
         """What a claim might repeat or contradict: its neighbours, those of its occasion, and what was cited."""
         index = self.view.index(owner)
         hits = ranking.best([index], selection, claim.text, claim.vectors.content, _NEIGHBOURS)
         if claim.vectors.occasion is not None:
             hits += ranking.best([index], selection, claim.occasion or "", claim.vectors.occasion, _NEIGHBOURS // 2)
-        if former := read(claim.text).former:
-            named = " ".join(word for term, word in read(claim.text).surface.items() if term in former)
-            hits += ranking.best([index], selection, named, None, _NEIGHBOURS, alpha=0)
-        stored = [*(statement for statement, _ in hits), *filter(None, map(index.get, cited))]
+        hits += ranking.best([index], selection, claim.text, None, _NEIGHBOURS // 2, alpha=0)
+        stored = [*(statement for statement, _ in hits), *filter(None, map(index.get, sorted(claim.shown)))]
         near = self._live(stored, lambda s: s.user_id == owner and selects(selection, s))
         vectors = {**index.vectors(statement.id for statement in near), **self.plan.vectors}
         found = [Candidate(s, vectors[s.id]) for s in near if s.id in vectors]
@@ -131,6 +127,11 @@ class Draft:
             self._unembedded.add(new.id)
         return new
 
+    def set_subject(self, statement: Statement, subject: str | None) -> None:
+        if subject != self.plan.current(statement).subject:
+            self.plan.annotate(statement, subject=subject)
+            self._unembedded.add(statement.id)
+
     def retire(self, statement: Statement, successor: Statement | None, action: str | None = None) -> None:
         """Supersede a statement, or with no successor forget it, together with its twins.
 
@@ -159,7 +160,7 @@ class Draft:
         if self.plan.by_person:
             self.plan.records += [gone(self.call, statement) for statement in self.plan.removed]
         statements = [self.plan.statements[statement_id] for statement_id in self._unembedded]
-        vectors = embed_statements(self.call.runtime.embedder, [(s.content, s.occasion) for s in statements])
+        vectors = embed_statements(self.call.runtime.embedder, [(s.content, s.background) for s in statements])
         self.plan.vectors.update(zip((statement.id for statement in statements), vectors, strict=True))
 
     def conclude(self, status: str | None = None, nothing: str = "Nothing changed", **values: Any) -> OutcomeRecord:

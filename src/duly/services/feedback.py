@@ -11,7 +11,6 @@ from duly.core.requests.loop import GiveFeedback, ListByReceipt
 from duly.core.routes import Role
 from duly.core.scope import Scope
 from duly.language import speech
-from duly.language.agreement import supports
 from duly.language.embedder import embed_statements
 from duly.services import learning, lessons, present, queue, sharing
 from duly.services.answers import Answer, find_answer
@@ -20,6 +19,7 @@ from duly.services.commit import decide
 from duly.services.draft import Draft
 from duly.services.memory_feedback import memory_feedback
 from duly.services.throttle import check_feedback_rate
+from duly.services.view import View
 from duly.services.votes import cast_vote, withdraw_vote
 
 _TEXT = {"comment", "correction", "answer", "output", "edited_output", "fields", "span_id", "trace_id"}
@@ -38,7 +38,7 @@ def give_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
     tracing.regroup("feedback", answer.group)
     # A score is evidence, never a rule, so its comment is not mined for one.
     mined = request.comment and not request.correction and request.signal not in ("score", "answer")
-    lasting = call.runtime.local.lasting(request.comment or "") if mined else None
+    lasting = request.comment if mined and _corrects(call, request.comment or "", answer) else None
     intent = gate.interpret(request, call.config.chips_of(answer.group), lasting, speech.says_nothing)
     aside = intent.correction == lasting and intent.vote >= 0
     claim = _claim(call, intent.correction, answer, aside) if intent.correction else None
@@ -54,11 +54,16 @@ def give_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
     return present.outcome(call, outcome)
 
 
+def _corrects(call: Call, comment: str, answer: Answer) -> bool:
+    view = View(call, answer.user_id, answer.group)
+    shown = answer.active(view, list(dict.fromkeys(answer.matched + answer.cited)))
+    return bool(comment.strip()) and call.runtime.local.corrects(comment, answer.occasion, answer.output, shown)
+
+
 def _claim(call: Call, text: str, answer: Answer, aside: bool) -> Claim:
     text, occasion = text.strip(), answer.occasion
     [vectors] = embed_statements(call.runtime.embedder, [(text, occasion)])
-    query = call.runtime.local.recent.embed([occasion])[0] if occasion else None
-    return Claim(text, vectors, True, occasion, query, answer.output, aside=aside)
+    return Claim(text, vectors, True, occasion, answer.output, frozenset(answer.cited), aside=aside)
 
 
 def _decide(
@@ -131,7 +136,7 @@ def _write(draft: Draft, request: GiveFeedback, answer: Answer, intent: gate.Int
 def _repeated(draft: Draft, answer: Answer, intent: gate.Intent) -> list[str]:
     """The shared memories that were shown, and that the correction only says again."""
     shared = (statement for statement in answer.active(draft.view, answer.cited) if not statement.user_id)
-    text = intent.correction
+    text, supports = intent.correction, draft.call.runtime.local.supports
     return [s.id for s in shared if text and supports(text, s.content) and supports(s.content, text)]
 
 
@@ -187,7 +192,7 @@ def _correct(draft: Draft, answer: Answer, claim: Claim) -> None:
     }
     topic = local.route(claim.vectors.content, own) if own else draft.view.default_topic(answer.properties)
     scope = _own_scope(draft, topic, answer)
-    resolution = learning.weigh(draft, claim, scope, answer.properties, local.judge, answer.cited)
+    resolution = learning.weigh(draft, claim, scope, answer.properties)
     learning.learn(draft, claim, scope, resolution, provenance=answer.provenance)
 
 

@@ -102,10 +102,8 @@ class ScopeIndex:
             if statement.status == "active":
                 self._file(statement)
             if at is not None and old is not None:
-                if statement.status == "active" and (old.content, old.occasion) == (
-                    statement.content,
-                    statement.occasion,
-                ):
+                same_text = (old.content, old.background) == (statement.content, statement.background)
+                if statement.status == "active" and same_text:
                     self.rows[at] = statement
                     self.weight.values[at] = rank.weight(statement.confidence)
                     continue
@@ -126,7 +124,7 @@ class ScopeIndex:
             at = self.position[statement.id] = len(self.rows)
             self.rows.append(statement)
             self._by_text[text_key(statement.content)].append(at)
-            found = terms(f"{statement.content} {statement.occasion or ''}")
+            found = terms(f"{statement.content} {statement.background or ''}")
             for term, frequency in Counter(found).items():
                 self._postings[term].extend((at, frequency))
             lengths.append(len(found))

@@ -1,16 +1,15 @@
 """Puts something newly said among what is stored: as a repeat, a replacement or a new memory."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from duly.core.reconcile import Candidate, Claim, Resolution, Verdict, resolve
+from duly.core.reconcile import Candidate, Claim, Resolution, resolve
 from duly.core.records import Statement
 from duly.core.scope import Scope, Selection, write_scope
-from duly.language.local import covers, named_by
+from duly.language.naming import covers, named_by
 from duly.services import marks
 from duly.services.draft import Draft
 
-Judge = Callable[[Claim, Sequence[Candidate]], Mapping[str, Verdict]]
 REINFORCEMENT = 0.05
 
 
@@ -30,16 +29,9 @@ def rivals(draft: Draft, scope: Scope, properties: Mapping[str, str]) -> Selecti
     }
 
 
-def weigh(
-    draft: Draft,
-    claim: Claim,
-    scope: Scope,
-    properties: Mapping[str, str],
-    judge: Judge,
-    cited: Collection[str] = (),
-) -> Resolution:
-    candidates = draft.candidates(claim, scope.user_id, rivals(draft, scope, properties), cited)
-    return resolve(candidates, judge(claim, candidates) if candidates else {})
+def weigh(draft: Draft, claim: Claim, scope: Scope, properties: Mapping[str, str]) -> Resolution:
+    candidates = draft.candidates(claim, scope.user_id, rivals(draft, scope, properties))
+    return resolve((c.statement for c in candidates), draft.call.runtime.local.judge(claim, candidates))
 
 
 def reinforce(draft: Draft, statement: Statement) -> Statement:
@@ -64,10 +56,22 @@ def learn(draft: Draft, claim: Claim, scope: Scope, resolution: Resolution, **va
         )
     for old in resolution.retire:
         draft.retire(old, statement)
+    if resolution.retire:
+        name_subject(draft, statement, claim.output)
     for old in resolution.offer:
         if draft.plan.current(old).status == "active":
             draft.plan.contest(old, statement)
     return draft.plan.current(statement)
+
+
+def name_subject(draft: Draft, statement: Statement, answer: str | None = None) -> None:
+    """Keeps what a fragment is about, which would otherwise be lost with the memories that it replaces."""
+    statement = draft.plan.current(statement)
+    if statement.source.get("outcome_id") == draft.plan.outcome_id:  # An older memory keeps the one that it has.
+        replaced = list(draft.load(statement.supersedes).values())
+        draft.set_subject(
+            statement, draft.call.runtime.local.subject(statement, replaced, answer) if replaced else None
+        )
 
 
 def own_candidates(draft: Draft, claim: Claim) -> list[Candidate]:

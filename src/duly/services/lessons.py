@@ -8,7 +8,6 @@ from duly.core.errors import ValidationError
 from duly.core.promote import Tally
 from duly.core.records import SHARED, OutcomeRecord, ReviewRecord, Stance, Statement, derived_id
 from duly.core.scope import Scope, write_scope
-from duly.language.agreement import supports
 from duly.services.draft import Draft
 
 
@@ -53,13 +52,14 @@ def propose(
     """Support the lesson that says this, or propose one. A rejected or disabled one takes the support and
     stays off. A lesson's review has the lesson's id."""
     plan, paths = draft.plan, sorted(values.get("applies_to", ()))
+    supports = draft.call.runtime.local.supports
     with draft.call.peek() as session:
         where: dict[str, Any] = {"user_id": SHARED, "group": scope.group, "topic": scope.topic}
         texts = session.statements.columns("id", "content", status__in=["proposed", "active", "disabled"], **where)
-        stored = session.statements.among("id", [key for key, content in texts if supports(text, content)])
-    stored.sort(key=lambda statement: statement.created_at)
-    known = (s for s in (*stored, *plan.statements.values()) if Scope.of(s) == scope and sorted(s.applies_to) == paths)
-    lesson = next((plan.current(s) for s in known if s != replaces and supports(text, s.content)), None)
+    texts = [*texts, *((statement.id, statement.content) for statement in plan.statements.values())]
+    alike = draft.load([key for key, content in texts if supports(text, content)]).values()
+    rivals = [s for s in alike if Scope.of(s) == scope and sorted(s.applies_to) == paths and s != replaces]
+    lesson = min(rivals, key=lambda statement: statement.created_at, default=None)
     if lesson is None:
         lesson = draft.create(scope, text, status="proposed", contributor=plan.user_id or None, **values)
         plan.edits.pop()  # Nothing has changed for anyone yet.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from duly.core.records import Mark, Statement, VersionRecord
-from duly.language.sameness import fingerprint
+from duly.language.fingerprint import fingerprint
 from duly.language.words import fold
 from duly.services.call import Call
 

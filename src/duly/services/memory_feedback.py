@@ -90,7 +90,7 @@ def _correct(draft: Draft, request: GiveFeedback, targets: Sequence[Statement]) 
         if old.pinned and not same.pinned:
             new = draft.change(same, "updated", pinned=True)
     else:
-        kept = ("parent_id", "slot", "pinned", "occasion", "applies_to", "name", "provenance")
+        kept = ("parent_id", "slot", "pinned", "occasion", "subject", "applies_to", "name", "provenance")
         new = draft.create(Scope.of(old), text, **{name: getattr(old, name) for name in kept})
     draft.retire(old, new)
 

@@ -43,6 +43,7 @@ def memory(call: Call, statements: Sequence[Statement], score: float | None = No
         "version": first.version,
         "name": first.name,
         "occasion": first.occasion,
+        "subject": first.subject,
         "applies_to": first.applies_to,
         "parts": [],
         "supersedes": first.supersedes,
@@ -76,6 +77,7 @@ def _bounded(statements: Sequence[Statement]) -> dict[str, Any]:
         "version": sum(part.version for part in statements),
         "source": newest.source,
         "occasion": None,
+        "subject": None,
         "supersedes": [],
         "superseded_by": None,
     }

@@ -103,7 +103,7 @@ def _standing(statement: Statement, always: bool, touched: Sequence[str] | None)
 def _query_vector(view: View, request: Recall) -> Vector:
     """Recent turns say what a follow-up such as "and for Sunday?" is about."""
     recent = " ".join(message_text(message) for message in request.history[-_HISTORY_TURNS:]).strip()
-    query: Vector = view.call.runtime.local.recent.embed([request.query])[0]  # Feedback will want it again.
+    query: Vector = view.call.runtime.embedder.embed([request.query])[0]
     if not recent:
         return query
     mixed: Vector = query + _HISTORY_WEIGHT * view.call.runtime.embedder.embed([recent])[0]

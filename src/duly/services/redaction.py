@@ -83,6 +83,7 @@ def erase_statements(
     session.versions.delete_among("statement_id", ids)
     session.statements.delete_among("id", ids)
     _blank_occasions(session, whose, quotes)
+    _blank_subjects(session, doomed)
     _redact_runs(session, whose, {origin for statement in doomed for origin in statement.origins}, quotes, group)
     session.save(marks.erased(call, doomed, versions))
     mark_for_scrub(session)
@@ -118,3 +119,13 @@ def _blank_occasions(session: Session, whose: dict[str, Any], quotes: _Quotes) -
             session.statements.update(blank, user_id=statement.user_id, id=statement.id)
             versions = session.versions.find(statement_id=statement.id)
             session.save(replace(version, state=version.state | {"occasion": None}) for version in versions)
+
+
+def _blank_subjects(session: Session, doomed: Sequence[Statement]) -> None:
+    """A subject is made of the words of a memory that was replaced, and is handed on down the line."""
+    following = {statement.superseded_by for statement in doomed if statement.superseded_by}
+    while heirs := session.statements.among("id", following, subject__ne=None):
+        for heir in heirs:
+            session.retire_caches(heir.user_id)
+            session.statements.update({"subject": None, "occasion_vector": None}, user_id=heir.user_id, id=heir.id)
+        following = {heir.superseded_by for heir in heirs if heir.superseded_by}

@@ -35,7 +35,7 @@ def reindex(runtime: Runtime, advance: Callable[[int, int], None]) -> int:
                 batch = session.statements.find(*after, order=("user_id", "id"), limit=_BATCH)
             if not batch:
                 break
-            vectors = embed_statements(embedder, [(statement.content, statement.occasion) for statement in batch])
+            vectors = embed_statements(embedder, [(statement.content, statement.background) for statement in batch])
             position[project_id] = [batch[-1].user_id, batch[-1].id]
             with database.write(project_id) as session:
                 for statement, new in zip(batch, vectors, strict=True):

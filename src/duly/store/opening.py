@@ -10,7 +10,7 @@ from duly.store.database import Database
 from duly.store.postgres import Postgres
 from duly.store.sqlite import SQLite
 
-FORMATS = ("0001",)
+FORMATS = ("0001", "0002")
 """Every migration, oldest first. It is repeated here so that opening a current store needs no Alembic."""
 
 VERSION_TABLE = "duly_format"

@@ -99,7 +99,7 @@ owners = sa.Table(
 statements = _rows(
     "statements",
     *_required(Text, "group", "topic", "status", "content"),
-    *_optional(Text, "parent_id", "slot", "occasion", "superseded_by", "name", "contributor"),
+    *_optional(Text, "parent_id", "slot", "occasion", "subject", "superseded_by", "name", "contributor"),
     *_required(JSON, "properties", "applies_to", "supersedes", "contests", "provenance", "source", "origins"),
     *_required(Boolean, "pinned", "by_person", "reworded"),
     *_required(Float, "confidence"),

@@ -84,7 +84,7 @@ class Importer:
         with self.call.peek() as session:
             fresh = self._fresh(session, statements, own_format)
         if not self.dry_run:
-            embedded = embed_statements(self.call.runtime.embedder, [(s.content, s.occasion) for s in fresh])
+            embedded = embed_statements(self.call.runtime.embedder, [(s.content, s.background) for s in fresh])
             vectors = {statement.id: new for statement, new in zip(fresh, embedded, strict=True)}
             with self.call.write() as session:
                 owners = sorted({record.user_id for record in (*fresh, *others)})

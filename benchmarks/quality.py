@@ -11,6 +11,7 @@ from benchmarks import datasets, systems, tasks
 
 SYSTEMS = {
     "duly": systems.DulyMemory,
+    "oracle": systems.Oracle,
     "append": systems.AppendOnly,
     "nearest": systems.ReplaceNearest,
     "mem0": systems.Mem0,
@@ -27,9 +28,16 @@ def suite(data, every):
     def preferences():
         return [[pair["preference"]] for topic in datasets.prefeval(data) for pair in topic][::every]
 
+    def corrections(path, field="correction"):
+        return lambda system: tasks.corrections(system, datasets.read_lines(path)[::every], field)
+
     return {
-        "Held-out corrections": lambda s: tasks.corrections(s, datasets.read_lines(datasets.HELD_OUT)[::every]),
-        "Sample corrections": lambda s: tasks.corrections(s, datasets.read_lines(data / "corrections.jsonl")),
+        "Hard corrections": corrections(datasets.HARD),
+        "Hard, sent as comments": corrections(datasets.HARD, "comment"),
+        "People's corrections": corrections(data / "sgd" / "corrections.jsonl"),
+        "Corrections in other languages": corrections(datasets.LANGUAGES),
+        "Venting": lambda s: tasks.venting(s, datasets.read_lines(datasets.VENTING)),
+        "Easier corrections": corrections(datasets.HELD_OUT),
         "Complaints that contradict nothing": lambda s: tasks.agreement(s, datasets.read_lines(datasets.AGREEMENT)),
         "Memora changes": lambda s: tasks.memora_changes(s, data),
         "MSC personas": lambda s: tasks.compatible(s, datasets.personas(data)[:: 2 * every]),
@@ -48,7 +56,7 @@ def main():
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
     parser.add_argument("--only", nargs="+", default=[""], help="run the tasks whose names contain one of these")
     parser.add_argument("--every", type=int, default=1, help="use every Nth case of the larger sets")
-    parser.add_argument("--chart", type=Path, help="draw the held-out corrections in this image")
+    parser.add_argument("--chart", type=Path, help="draw the hard corrections in this image")
     options = parser.parse_args()
     figures = defaultdict(dict)
     names = []
@@ -56,7 +64,8 @@ def main():
         model = os.environ.get("DULY_MODEL") if kind is systems.DulyMemory else None
         names.append(f"{kind.name} with {model}" if model else kind.name)
         for task, run in suite(options.data, options.every).items():
-            if any(part.lower() in task.lower() for part in options.only):
+            can_run = kind is not systems.Oracle or "corrections" in task.lower()
+            if can_run and any(part.lower() in task.lower() for part in options.only):
                 print(f"{names[-1]}: {task}", file=sys.stderr)
                 with closing(kind()) as system:
                     for measure, value in run(system).items():
@@ -64,7 +73,8 @@ def main():
     print(f"| Measure | {' | '.join(names)} |\n|---|{'--:|' * len(names)}")
     for measure, row in figures.items():
         digits = 2 if "a case" in measure else 1
-        print(f"| {measure} | {' | '.join(f'{row[name]:.{digits}f}' for name in names)} |")
+        cells = (f"{row[name]:.{digits}f}" if name in row else "" for name in names)
+        print(f"| {measure} | {' | '.join(cells)} |")
     if options.chart:
         chart(figures, options.chart)
 
@@ -75,7 +85,7 @@ def chart(figures, path):
     measures = ["stale memory retired at once, %", "retired or offered, %", "cases with a true memory retired, %"]
     figure, panels = pyplot.subplots(1, 3, figsize=(10, 2.4), sharey=True, layout="constrained")
     for panel, measure in zip(panels, measures, strict=True):
-        row = dict(reversed(figures[f"Held-out corrections: {measure}"].items()))
+        row = dict(reversed(figures[f"Hard corrections: {measure}"].items()))
         bars = panel.barh(list(row), list(row.values()), color=["#0c6b60" if "Duly" in n else "#a3b0b2" for n in row])
         panel.bar_label(bars, fmt="%.1f", padding=3)
         panel.set(title=measure.capitalize(), xlim=(0, 110), xticks=[])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from benchmarks import peers
 from duly import Duly
+from duly.testing import ScriptedModel
 
 PATIENCE = 900
 
@@ -29,8 +30,11 @@ def summarise(outcome):
 class DulyMemory:
     name = "Duly"
 
-    def __init__(self):
-        self.duly = Duly(":memory:", feedback_per_minute=0, workers=1)
+    def __init__(self, **settings):
+        self.duly = Duly(":memory:", feedback_per_minute=0, workers=1, **settings)
+
+    def expect(self, stale):
+        """Only the oracle makes use of the right answer."""
 
     def close(self):
         self.duly.close()
@@ -43,9 +47,9 @@ class DulyMemory:
         found = self.duly.memories.search(query, user_id=user, retrieval_config={"limit": limit})
         return [(memory.id, memory.content) for memory in found]
 
-    def correct(self, user, query, correction, output=None):
+    def correct(self, user, query, correction, output=None, field="correction"):
         receipt = self.duly.recall(query, user_id=user)
-        outcome = self.duly.feedback(receipt.id, "thumbs_down", correction=correction, output=output)
+        outcome = self.duly.feedback(receipt.id, "thumbs_down", output=output, **{field: correction})
         if outcome.run_id:  # With an LLM, its refinement is part of the result.
             self.duly.runs.wait(outcome.run_id, timeout=PATIENCE)
             outcome = self.duly.outcomes.get(outcome.id)
@@ -57,12 +61,35 @@ class DulyMemory:
         return summarise(self.duly.outcomes.get(run.outcome_ids[0])) if run.outcome_ids else Result()
 
 
+class Oracle(DulyMemory):
+    """Duly with a scripted LLM whose verdicts are all true. Whatever it gets wrong is Duly's own fault."""
+
+    name = "Duly, given true verdicts"
+
+    def __init__(self):
+        self.model = ScriptedModel()
+        super().__init__(model=self.model)
+
+    def expect(self, stale):
+        self.stale = stale
+
+    def correct(self, *arguments):
+        self.model.replies("judge", self._verdicts)
+        return super().correct(*arguments)
+
+    def _verdicts(self, asked):
+        verdicts = (
+            {**m, "verdict": "replaced" if m["text"] in self.stale else "compatible"} for m in asked["memories"]
+        )
+        return {"verdicts": list(verdicts)}
+
+
 class AppendOnly(DulyMemory):
     """Duly's search, with nothing ever retired. A correction is stored after the request that it was about."""
 
     name = "Append-only"
 
-    def correct(self, user, query, correction, output=None):
+    def correct(self, user, query, correction, output=None, field=None):
         return self.say(user, [f"{query}\n{correction}"])
 
     def say(self, user, turns):

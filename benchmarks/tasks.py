@@ -12,26 +12,42 @@ def percent(values):
     return 100 * mean(values)
 
 
-def corrections(system, cases):
-    retired, caught, offers, harmed, found = [], [], [], [], []
+def corrections(system, cases, field="correction"):
+    """`field` is where the user's words are sent: in `correction` or in `comment`."""
+    retired, caught, offers, harmed, doubted, found = [], [], [], [], [], []
     for case in cases:
         user = uuid4().hex
         ids = [system.store(user, memory) for memory in case["memories"]]
         stale = {ids[at] for at in case["retire"]}
-        result = system.correct(user, case["query"], case["correction"], case.get("output"))
+        system.expect([case["memories"][at] for at in case["retire"]])
+        result = system.correct(user, case["query"], case["correction"], case.get("output"), field)
         retired += [key in result.retired for key in stale]
         caught += [key in result.retired | result.offered for key in stale]
         offers.append(len(result.offered))
         harmed.append(bool(result.retired - stale))
-        if case["kind"] != "negation":
+        doubted.append(bool(result.offered - stale))
+        if case.get("next_query") and case["kind"] != "negation":
             found.append(any(key in result.created for key, _ in system.search(user, case["next_query"], 2)))
     return {
         "stale memory retired at once, %": percent(retired),
         "retired or offered, %": percent(caught),
         "offers a case": mean(offers),
         "cases with a true memory retired, %": percent(harmed),
-        "correction in the next top two, %": percent(found),
+        "cases with a true memory doubted, %": percent(doubted),
+        **({"correction in the next top two, %": percent(found)} if found else {}),
     }
+
+
+def venting(system, cases):
+    """Comments that only vent, or ask for something this once."""
+    wrote = []
+    for case in cases:
+        user = uuid4().hex
+        for memory in case["memories"]:
+            system.store(user, memory)
+        result = system.correct(user, case["query"], case["correction"], case.get("output"), "comment")
+        wrote.append(bool(result.created or result.retired))
+    return {"wrote something, %": percent(wrote)}
 
 
 def agreement(system, cases):

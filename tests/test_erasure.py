@@ -162,7 +162,7 @@ def test_erasing_a_lessons_author_leaves_others_their_own_words(store, approved)
         if approved:
             duly.reviews.approve(review_id)
         duly.erase_user("ann")
-        assert duly.receipts.get(receipt.id).query == ("" if approved else receipt.query)
+        assert duly.receipts.get(receipt.id).query == ("[erased]: how far is Leeds?" if approved else receipt.query)
     with Duly(store) as duly:
         duly.runs.wait(run.id)
         assert "I am allergic to peanuts." in contents(duly, "bob")

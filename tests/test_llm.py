@@ -13,6 +13,7 @@ from duly.testing import ScriptedModel
 from tests.support import (
     actions,
     completion,
+    connected,
     contents,
     correct,
     echo_facts,
@@ -179,6 +180,56 @@ def test_refinement_joins_the_outcome(duly, model):
     assert contents(duly) == ["Ich wohne in Hamburg."]
 
 
+def refined(duly, outcome):
+    assert duly.runs.wait(outcome.run_id).status == "completed"
+    return duly.outcomes.get(outcome.id)
+
+
+@pytest.mark.parametrize(("verdict", "status"), [("compatible", "applied"), ("unsure", "needs_confirmation")])
+def test_the_llm_restores_a_wrong_retirement_within_the_outcome(duly, model, pause, verdict, status):
+    old = save(duly, "My desk is on floor 2.")
+    model.replies("judge", pause.then({"verdicts": [{"memory": 0, "verdict": verdict}]}))
+    outcome = correct(duly, "Where is my desk?", "My desk is on floor 5.")
+    assert contents(duly) == ["My desk is on floor 5."]
+    pause.go.set()
+    after = refined(duly, outcome)
+    assert (after.status, actions(after)) == (status, [("created", "My desk is on floor 5.")])
+    assert after.changes[0].memory.supersedes == [] and duly.memories.get(old, user_id="mira").superseded_by is None
+    duly.undo(outcome.id)
+    assert contents(duly) == ["My desk is on floor 2."]
+
+
+@pytest.mark.parametrize(
+    ("stale", "true", "correction"),
+    [
+        ("The ferry leaves from pier 4.", "I travel light.", "Ask Jonas why."),
+        ("私は大阪に住んでいます。", "猫を飼っています。", "先月、札幌に引っ越しました。"),
+        ("I row and I swim.", "I keep bees.", "I do no sport at all."),
+    ],
+)
+def test_the_llm_makes_a_missed_retirement_in_any_language(duly, model, stale, true, correction):
+    save(duly, stale)
+    save(duly, true)
+    model.judges({stale: "replaced"})
+    after = refined(duly, correct(duly, "Plan my weekend", correction))
+    assert (after.status, actions(after)) == ("applied", [("created", correction), ("superseded", stale)])
+
+
+def test_the_llm_cannot_retire_a_pin_or_see_a_policy(duly, model):
+    pin = save(duly, "My desk is on floor 2.", pinned=True)
+    save(duly, "Desks are on floor 2.", None, topic="Policies")
+    model.judges({"My desk is on floor 2.": "replaced", "Desks are on floor 2.": "replaced"})
+    after = refined(duly, correct(duly, "Where is my desk?", "My desk is on floor 5."))
+    assert [memory.id for memory in after.conflicts] == [pin] and len(contents(duly)) == 3
+    assert "Desks are" not in model.prompts[-1][1]
+
+
+def test_an_llm_that_gives_no_verdict_changes_nothing(duly):
+    save(duly, "My desk is on floor 2.")
+    refined(duly, correct(duly, "Where is my desk?", "My desk is on floor 5."))
+    assert contents(duly) == ["My desk is on floor 5."]
+
+
 def test_confirming_cancels_the_refinement(duly, model, pause):
     save(duly, "Ich wohne in Hamburg.")
     model.replies("judge", pause.then({"verdicts": [{"memory": 0, "verdict": "replaced"}]}))
@@ -246,13 +297,15 @@ def test_a_run_survives_kill_9(store, stack):
     asked, dead = threading.Event(), threading.Event()
     url = stack.enter_context(stand_in(lambda *request: (asked.set(), dead.wait(30), echo_facts(request[2]))[-1]))
     stack.callback(dead.set)
-    env = {**os.environ, "DULY_MODEL": "m", "DULY_MODEL_URL": url, "DULY_LEASE_SECONDS": "1"}
+    env = {**os.environ, "DULY_MODEL": "m", "DULY_MODEL_URL": url, "DULY_LEASE_SECONDS": "600"}
     run = stack.enter_context(Duly(store, workers=0)).memories.add("I keep bees.", user_id="mira")
     with subprocess.Popen([sys.executable, "-m", "duly", "worker", "--store", store], env=env) as worker:
         was_asked = asked.wait(60)
         worker.kill()
     assert was_asked
     dead.set()
+    with connected(store) as connection:  # The lease runs out, without the test waiting for it.
+        connection.exec_driver_sql("UPDATE duly_runs SET due_at = created_at")
     duly = stack.enter_context(Duly(store, model="m", model_url=url))
     assert duly.runs.wait(run.id).attempts == 2 and contents(duly) == ["I keep bees."]
 

@@ -122,9 +122,42 @@ class Promises(RuleBasedStateMachine):
     @precondition(lambda self: any(self.active.values()))
     @rule(name=USERS)
     def erase(self, name):
+        others = self.records(name)
         assert self.writer.erase_user(self.ids[name]).memories >= len(self.active[name])
+        assert self.records(name) == others
         self.active[name], self.outcomes[name] = {}, []
         self.chats = {chat for chat in self.chats if chat[0] != name}
+
+    @rule(name=USERS, text=TEXTS, erase=st.booleans())
+    def teach_a_lesson(self, name, text, erase):
+        """The lesson is shown to all, and then goes with its author or by itself."""
+        before, lesson = self.records(name), f"Always mention rule {next(EXAMPLES)}."
+        review_id = self.writer.feedback(signal="comment", comment=lesson, share=True, user_id=self.ids[name]).review_id
+        self.writer.reviews.approve(review_id)
+        assert self.records(name) == before
+        for other in self.ids.values():
+            receipt = self.reader.recall(text, user_id=other, limit=100)
+            assert lesson in receipt.context
+            self.writer.receipts.attach(receipt.id, output="An answer.")
+            self.writer.feedback(receipt.id, "comment", comment="Too slow.", about="product")
+        before = self.records(name)
+        if erase:
+            self.erase(name)
+        else:
+            self.writer.memories.forget([review_id], hard=True)
+        assert self.records(name) == before
+
+    def records(self, but):
+        """The own records of every user but one."""
+        found = []
+        for user_id in (user_id for name, user_id in self.ids.items() if name != but):
+            receipts = self.reader.receipts.list(user_id=user_id, limit=100)
+            found += [(receipt.id, receipt.query, receipt.output) for receipt in receipts]
+            found += [
+                *self.reader.outcomes.feedback(user_id=user_id, limit=100),
+                self.reader.memories.export(user_id=user_id),
+            ]
+        return found
 
     @invariant()
     def reads_show_exactly_what_outcomes_reported(self):

@@ -28,7 +28,10 @@ def verdicts(reading, *, retire=1.0, ask=1.0, same=1.0):
 def wrongly(verdict, allowed, rows, **limits):
     """The share of cases in which a memory with none of the allowed labels gets this verdict."""
     return mean(
-        any(found is verdict and case.labels.get(at, "-") not in allowed for at, found in enumerate(verdicts(reading, **limits)))
+        any(
+            found is verdict and case.labels.get(at, "-") not in allowed
+            for at, found in enumerate(verdicts(reading, **limits))
+        )
         for case, reading in rows
     )
 
@@ -36,7 +39,10 @@ def wrongly(verdict, allowed, rows, **limits):
 def caught(wanted, label, rows, **limits):
     """The share of the memories with this label that get one of the wanted verdicts."""
     return mean(
-        verdicts(reading, **limits)[at] in wanted for case, reading in rows for at in case.labels if case.labels[at] == label
+        verdicts(reading, **limits)[at] in wanted
+        for case, reading in rows
+        for at in case.labels
+        if case.labels[at] == label
     )
 
 
@@ -50,7 +56,9 @@ def retire_and_ask(name, rows, doubted):
 
 
 def worth_keeping(name, rows, lost):
-    threshold = max(t for t in STEPS if mean(r.lasting < t for case, r in rows if case.lasting) <= lost or t == STEPS[0])
+    threshold = max(
+        t for t in STEPS if mean(r.lasting < t for case, r in rows if case.lasting) <= lost or t == STEPS[0]
+    )
     print(f"{name}: {mean(r.lasting >= threshold for case, r in rows if not case.lasting):.1%} of the junk is kept")
     return threshold
 
@@ -59,7 +67,10 @@ def print_errors(rows, limits):
     for case, reading in rows:
         for at, opinion in enumerate(reading.opinions):
             label = case.labels.get(at, "-")
-            missed, harmed = label == "r" and opinion.replaced < 0.3, label != "r" and opinion.replaced >= 0.8 * limits.retire
+            missed, harmed = (
+                label == "r" and opinion.replaced < 0.3,
+                label != "r" and opinion.replaced >= 0.8 * limits.retire,
+            )
             if missed or harmed:
                 print(f"{label} {opinion.replaced:.2f} | {case.memories[at][0]} | {case.request} | {case.wordings[0]}")
 

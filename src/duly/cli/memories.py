@@ -109,15 +109,24 @@ def restore(
 def erase_user(
     user: Annotated[str, Argument(help="The user's id.")],
     yes: o.Yes = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only list the shared memories that would go too.")] = False,
     store: o.Store = None,
     project: o.Project = None,
     api_key: o.ApiKey = None,
     json: o.Json = False,
 ) -> None:
     """Remove everything about a user, for good."""
-    if not yes:
-        typer.confirm(f"Erase all about {render.clean(user)}? It cannot be undone.", abort=True, err=True)
     with o.client(store, project, api_key) as duly:
+        if dry_run or not yes:
+            shared = duly.preview_erasure(user)
+            if dry_run and json:
+                return render.as_json(shared)
+            if not json:
+                rows = ((memory.content, memory.id) for memory in shared)
+                render.table(("All users would lose", "Id"), rows, "No shared memory would be lost.")
+            if dry_run:
+                return None
+            typer.confirm(f"Erase all about {render.clean(user)}? It cannot be undone.", abort=True, err=True)
         erased = duly.erase_user(user)
     if json:
         return render.as_json(erased)

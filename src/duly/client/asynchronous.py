@@ -10,9 +10,10 @@ from duly.client.admin import Audit, Groups, Keys, Tokens
 from duly.client.evaluation import Evaluations
 from duly.client.items import Items
 from duly.client.memories import Memories
-from duly.client.records import Outcomes, Receipts, Runs
+from duly.client.records import Outcomes, Patience, Receipts, Runs
 from duly.client.reviews import Reviews
 from duly.client.synchronous import Duly
+from duly.core.results import Run
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -63,8 +64,14 @@ class AsyncOutcomes(_Twin):
 class AsyncRuns(_Twin):
     get = _threaded(Runs.get)
     list = _threaded(Runs.list)
-    wait = _threaded(Runs.wait)
     retry = _threaded(Runs.retry)
+
+    async def wait(self, run_id: str, *, timeout: float = 30, interval: float = 0.5) -> Run:
+        """As `Duly.runs.wait`. It holds no thread between its looks, so it can be cancelled."""
+        patience = Patience(timeout, interval)
+        while pause := patience.pause(run := await self.get(run_id)):
+            await asyncio.sleep(pause)
+        return run
 
 
 class AsyncReviews(_Twin):
@@ -142,6 +149,7 @@ class AsyncDuly(_Twin):
     confirm = _threaded(Duly.confirm)
     undo = _threaded(Duly.undo)
     erase_user = _threaded(Duly.erase_user)
+    preview_erasure = _threaded(Duly.preview_erasure)
     close = _threaded(Duly.close)
 
     async def __aenter__(self) -> Self:

@@ -1,25 +1,45 @@
 """Runs the operations in this process, as the project's admin."""
 
+import os
 import weakref
 from contextlib import ExitStack
 from typing import Any
 
 from duly.client.transport import A
 from duly.core.errors import UnavailableError
+from duly.core.process import PerProcess
 from duly.core.routes import Route
 from duly.core.settings import Settings
 from duly.pipeline.worker import Worker
 from duly.services.dispatch import dispatch
+from duly.services.runtime import Runtime
 from duly.services.startup import start
+
+
+class _Working:
+    """One process's runtime, with its worker."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self.held = ExitStack()
+        self.held.callback(runtime.close)
+        self.held.enter_context(Worker(runtime))
 
 
 class Embedded:
     def __init__(self, settings: Settings) -> None:
-        self.runtime, self.caller = start(settings)
-        held = ExitStack()
-        held.callback(self.runtime.close)
-        held.enter_context(Worker(self.runtime))
-        self._closer = weakref.finalize(self, held.close)
+        first, self.caller = start(settings)
+        opener = os.getpid()
+        # A forked child needs its own locks, cache and worker.
+        self._working = PerProcess(
+            lambda: _Working(first if os.getpid() == opener else Runtime(settings, first.database))
+        )
+        self._working.get()
+        self._closer = weakref.finalize(self, _stop, self._working)
+
+    @property
+    def runtime(self) -> Runtime:
+        return self._working.get().runtime
 
     def send(self, route: Route[A], data: dict[str, Any]) -> A:
         if not self._closer.alive:
@@ -28,3 +48,8 @@ class Embedded:
 
     def close(self) -> None:
         self._closer()
+
+
+def _stop(working: PerProcess[_Working]) -> None:
+    if own := working.peek():
+        own.held.close()

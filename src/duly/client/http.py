@@ -11,6 +11,7 @@ from duly.client.transport import A
 from duly.core import tracing
 from duly.core.errors import DulyError, UnavailableError, ValidationError, from_status
 from duly.core.inputs import ANY_DEPTH, parse, plain
+from duly.core.process import PerProcess
 from duly.core.records import new_id
 from duly.core.routes import Route
 from duly.core.settings import Settings
@@ -28,12 +29,15 @@ class Http:
             raise ValidationError("The API key may hold printable ASCII characters only.")
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         try:
-            self._http = httpx2.Client(base_url=settings.store, headers=headers, timeout=settings.timeout)
+            self._url = httpx2.URL(settings.store)
         except httpx2.InvalidURL:
             raise ValidationError("The server's URL is not valid.") from None
+        # Processes that shared a socket would read each other's replies.
+        self._http = PerProcess(lambda: httpx2.Client(base_url=self._url, headers=headers, timeout=settings.timeout))
+        self._closed = False
 
     def send(self, route: Route[A], data: dict[str, Any]) -> A:
-        if self._http.is_closed:
+        if self._closed:
             raise UnavailableError("This client has been closed.")
         data = plain(data, ANY_DEPTH)
         path = route.path
@@ -51,24 +55,26 @@ class Http:
         try:
             return route.response.model_validate_json(response.content or b"{}")
         except pydantic.ValidationError:
-            raise UnavailableError(f"{self._http.base_url.host} did not answer as a Duly server does.") from None
+            raise UnavailableError(f"{self._url.host} did not answer as a Duly server does.") from None
 
     def _request(self, method: str, path: str, options: dict[str, Any]) -> httpx2.Response:
         pauses = list(_PAUSES)
         headers = {"traceparent": parent} if (parent := tracing.traceparent()) else None
         while True:
             try:
-                response = self._http.request(method, path, headers=headers, **options)
+                response = self._http.get().request(method, path, headers=headers, **options)
                 if response.status_code not in _PASSING or not pauses:
                     return response
             except httpx2.RequestError as error:
                 if not pauses or isinstance(error, httpx2.ReadTimeout):
-                    where = self._http.base_url.netloc.decode()
+                    where = self._url.netloc.decode()
                     raise UnavailableError(f"The server at {where} did not answer ({type(error).__name__}).") from error
             time.sleep(pauses.pop(0))
 
     def close(self) -> None:
-        self._http.close()
+        self._closed = True
+        if http := self._http.peek():
+            http.close()
 
 
 def _error(response: httpx2.Response) -> DulyError:

@@ -9,6 +9,8 @@ from duly.core import results as r
 from duly.core import routes
 from duly.core.errors import DulyError
 
+_SECONDS_PER_CHANGE = 0.001
+
 
 class Receipts(Namespace):
     def get(self, receipt_id: str, *, user_id: str | None = None) -> r.Receipt:
@@ -71,6 +73,25 @@ class RunTimeoutError(DulyError, TimeoutError):
     status = 504
 
 
+class Patience:
+    """Paces the wait for a run."""
+
+    def __init__(self, timeout: float, interval: float) -> None:
+        self._timeout, self._interval = timeout, max(interval, 0.001)
+        self._deadline, self._pause = time.monotonic() + timeout, 0.004
+
+    def pause(self, run: r.Run) -> float:
+        """The seconds until the next look, or 0 if the run has ended."""
+        if run.status in ("completed", "failed"):
+            return 0
+        if time.monotonic() >= self._deadline:
+            raise RunTimeoutError(f"The run {run.id} is still {run.status} after {self._timeout:g} s.")
+        self._pause = min(self._interval, self._pause * 1.5)
+        # A look costs in proportion to what the run has done, so a long run is looked at less often.
+        changes = len(run.committed_operations.created) + len(run.skipped)
+        return max(self._pause, min(changes * _SECONDS_PER_CHANGE, self._deadline - time.monotonic()))
+
+
 class Runs(Namespace):
     def get(self, run_id: str, *, user_id: str | None = None) -> r.Run:
         return self._send(routes.GET_RUN, {"id": run_id, "user_id": user_id})
@@ -82,11 +103,9 @@ class Runs(Namespace):
 
     def wait(self, run_id: str, *, timeout: float = 30, interval: float = 0.5) -> r.Run:
         """Return the run once it has completed or failed. Raises a DulyError that is also a TimeoutError."""
-        deadline, pause = time.monotonic() + timeout, 0.004
-        while (run := self.get(run_id)).status not in ("completed", "failed"):
-            if time.monotonic() >= deadline:
-                raise RunTimeoutError(f"The run {run_id} is still {run.status} after {timeout:g} s.")
-            time.sleep(pause := min(interval, pause * 1.5))
+        patience = Patience(timeout, interval)
+        while pause := patience.pause(run := self.get(run_id)):
+            time.sleep(pause)
         return run
 
     def retry(self, run_id: str, *, idempotency_key: str | None = None) -> r.Run:

@@ -135,6 +135,10 @@ class Duly(Namespace):
         """Remove everything about a user, for good."""
         return self._send(routes.ERASE_USER, locals())
 
+    def preview_erasure(self, user_id: str) -> r.MemoryList:
+        """List the live shared memories, such as lessons, that `erase_user` would take away from everyone."""
+        return self._send(routes.PREVIEW_ERASURE, locals())
+
     def close(self) -> None:
         self._transport.close()
 

@@ -142,10 +142,10 @@ class Group(Section):
 
     def extractable(self, user_id: str) -> dict[str, Topic]:
         """Where extraction may put things. One user's words go to an ungated shared topic only if it says
-        `from_users`, or if the group has nowhere else."""
+        `from_users`."""
         topics = {name: topic for name, topic in self.topics.items() if topic.open and topic.extract}
         if user_id:
-            return {name: t for name, t in topics.items() if t.user_scoped or t.from_users or t.transient} or topics
+            return {name: t for name, t in topics.items() if t.user_scoped or t.from_users or t.transient}
         return {name: topic for name, topic in topics.items() if not topic.user_scoped} or topics
 
     def writable(self, user_id: str, properties: Mapping[str, str]) -> dict[str, Topic]:

@@ -63,8 +63,7 @@ def fit(lines: Sequence[Line], max_tokens: int | None) -> tuple[list[Line], list
     for line in lines:
         cost = len(line.text.encode()) + 1 + (0 if line.section in opened else 2 * len(line.section) + 7)
         orphan = line.contested == "older" and any(line.statement.id in c.statement.contests for c in cut)
-        outranked = not line.policy and any(other.policy for other in cut[:1])
-        if cost > room or orphan or outranked:
+        if cost > room or orphan:
             cut.append(line)
         else:
             room -= cost

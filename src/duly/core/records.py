@@ -1,7 +1,7 @@
 """The rows of the store, as values. A record's project is that of the session which read it."""
 
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, NamedTuple, NotRequired
 from uuid import UUID, uuid4, uuid5
 
@@ -13,6 +13,8 @@ Vector = NDArray[np.float32]
 Actor = Literal["user", "agent", "reviewer", "evaluator"]
 
 _OCCASION_CHARS = 500
+CLOCK_SLACK = timedelta(minutes=5)
+"""How far two clocks may differ before one counts as wrong."""
 
 SHARED = ""
 """The `user_id` of rows that belong to the whole project."""
@@ -249,10 +251,11 @@ class KeyRecord(Row):
     digest: str
     hint: str
     expires_at: datetime | None = None
+    revoked: bool = False  # Unlike a time, this holds when the clock goes back.
 
     @property
     def usable(self) -> bool:
-        return self.expires_at is None or self.expires_at > now()
+        return not self.revoked and (self.expires_at is None or self.expires_at > now())
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -265,7 +268,6 @@ class RunRecord(Row):
     steps: list[dict[str, Any]]
     items: list[dict[str, Any]]  # All of a run's text. It is emptied when the run completes.
     properties: dict[str, str] = field(default_factory=dict)
-    provenance: dict[str, str] = field(default_factory=dict)
     status: str = "running"
     step: int = 0
     due_at: datetime | None = None

@@ -119,6 +119,8 @@ LIST_NAMESPACES = _route("GET /v1/items/namespaces", base.Request, r.NamespaceLi
 
 EXPORT_USER = _route("GET /v1/export", base.ForUser, r.Export, USER, "Download one user's memories")
 ERASE_USER = _route("DELETE /v1/users/{user_id}", admin.OneUser, r.Erasure, USER, "Erase a user for good")
+PREVIEW_ERASURE = _route("GET /v1/erasure-preview", admin.OneUser, r.MemoryList, APP,
+                         "List the shared memories that erasing a user would take away")
 LIST_GROUPS = _route("GET /v1/groups", base.Request, r.GroupList, USER, "List groups", engram=True)
 GET_GROUP = _route("GET /v1/groups/by-name", admin.GroupByName, r.GroupInfo, USER, "Get a group", engram=True)
 VERIFY = _route("GET /v1/auth/verify", base.Request, r.Empty, USER, "Check the credential", engram=True)

@@ -23,7 +23,9 @@ class Settings(BaseSettings):
         None, description="How a new project compares user ids: `exact` (the default) or `ignore-case`."
     )
     api_key: SecretStr | None = Field(None, description="A server's admin key, or a remote client's key.")
-    timeout: PositiveFloat = Field(30, description="Seconds to wait for a server or for a busy store.")
+    timeout: PositiveFloat = Field(30, description="Seconds to wait for a server, a busy store or an upload.")
+
+    secrets: Literal["mask", "keep"] = Field("mask", description="`keep` stores keys and card numbers as they come.")
 
     embedder: str = Field(DEFAULT_EMBEDDER, description="A fastembed model, a folder or an endpoint's model.")
     embedder_url: str | None = Field(None, description="Base URL of an OpenAI-compatible embeddings server.")
@@ -62,7 +64,7 @@ class Settings(BaseSettings):
     log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="`debug` logs every request.")
     cors_origins: str = Field("", description="Comma-separated origins whose pages may use user tokens.")
 
-    @field_validator("log_level", mode="before")
+    @field_validator("log_level", "secrets", mode="before")
     @classmethod
     def _any_case(cls, value: Any) -> Any:
         return value.lower() if isinstance(value, str) else value

@@ -1,7 +1,6 @@
 """Turns text into unit vectors, with a local ONNX model or an OpenAI-compatible server."""
 
 import os
-import threading
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from duly.core.errors import UnavailableError
+from duly.core.process import PerProcess
 from duly.core.records import Vector, Vectors
 from duly.core.settings import DEFAULT_EMBEDDER, Settings
 
@@ -17,7 +17,6 @@ from duly.core.settings import DEFAULT_EMBEDDER, Settings
 _READ_CHARS = 2000
 _BATCH = 32
 _DEFAULT_FILE = "onnx/model_quantized.onnx"
-_loading = threading.Lock()
 
 
 class Embedder(Protocol):
@@ -55,24 +54,25 @@ def _clip(text: str) -> str:
 
 class LocalEmbedder:
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._model: Any = None
+        self._model = _model(settings.embedder, settings.model_cache.expanduser(), settings.embedder_threads)
         folder = Path(settings.embedder).expanduser()
         self.name = f"folder:{folder.resolve().name}" if folder.is_dir() else settings.embedder
 
     def embed(self, texts: Sequence[str]) -> Vector:
-        if self._model is None:
-            with _loading:
-                settings = self._settings
-                self._model = _load(settings.embedder, settings.model_cache.expanduser(), settings.embedder_threads)
-        # A batch is padded to its longest text, which for a handful costs more than it saves.
-        size = _BATCH if len(texts) > 3 else 1
-        return _unit(list(self._model.embed([_clip(text) for text in texts], batch_size=size)))
+        # A batch is padded to its longest text, which for a handful costs more than it saves. Its memory grows with
+        # the square of that length.
+        clipped = [_clip(text) for text in texts]
+        size = min(_BATCH, 2 * _READ_CHARS // max(1, *map(len, clipped))) if len(texts) > 3 else 1
+        return _unit(list(self._model.get().embed(clipped, batch_size=max(1, size))))
 
 
 @cache
-def _load(name: str, cache_dir: Path, threads: int) -> Any:
+def _model(name: str, cache_dir: Path, threads: int) -> PerProcess[Any]:
     """A loaded model holds no state, so the stores of one process share it."""
+    return PerProcess(lambda: _load(name, cache_dir, threads))
+
+
+def _load(name: str, cache_dir: Path, threads: int) -> Any:
     # Both libraries report usage unless told otherwise before they are imported.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

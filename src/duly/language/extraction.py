@@ -1,16 +1,16 @@
 """Extraction with no LLM: keeps a speaker's lasting statements, and obeys remember, change and forget."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 from duly.core.config import Topic
 from duly.core.items import Item, Skips
-from duly.core.records import Vector
 from duly.language import speech
 from duly.language.local import LocalInterpreter
 from duly.language.wording import content_stems, sentences, tells_of_change
 from duly.language.words import words
 
-_BATCH = 256
+_AROUND = 10  # How many statements before a request to forget may be naming the same thing.
 _SUMMARY_TERMS = 3
 _LONGEST = 2000  # A "sentence" longer than this is a dump of data.
 
@@ -40,24 +40,23 @@ class _Reader:
         self.own = speech.own_words(message.text)
         self.sentences = [cleaned for part in sentences(self.own) if (cleaned := speech.without_preface(part))]
         self.items: list[Item] = []
+        self.is_lasting = cache(local.is_lasting)  # A log or a table says the same sentence many times.
         self.follows_fact = False
         self.forgotten: set[str] = set()
 
     def read(self) -> list[Item]:
         if self.message.speaker == "tool_call":
-            self._keep(self.message.text[:_LONGEST], self.local.embedder.embed([self.message.text])[0])
+            self._keep(self.message.text[:_LONGEST])
             return self.items
         if self.topics and all(topic.transient for topic in self.topics.values()):
             return self._as_piece()
         if len(self.own.strip()) < len(self.message.text.strip()):
             self.skips.add(self.message, "Quoted, pasted or recalled text is not the speaker's own.")
-        for start in range(0, len(self.sentences), _BATCH):
-            batch = self.sentences[start : start + _BATCH]
-            for sentence, vector in zip(batch, self.local.recent.embed(batch), strict=True):
-                reason = self._sentence(sentence, vector)
-                self.follows_fact = reason is None and bool(self.items) and self.items[-1].kind == "fact"
-                if reason:
-                    self.skips.add(self.message, reason)
+        for sentence in self.sentences:
+            reason = self._sentence(sentence)
+            self.follows_fact = reason is None and bool(self.items) and self.items[-1].kind == "fact"
+            if reason:
+                self.skips.add(self.message, reason)
         said_at = self.message.said_at
         return [item.but(text=speech.dated(item.text, said_at)) if item.kind == "fact" else item for item in self.items]
 
@@ -67,7 +66,7 @@ class _Reader:
         if len(content_stems(text)) < 2:
             self.skips.add(self.message, "It says too little.")
             return []
-        self._keep(text, self.local.embedder.embed([text])[0])
+        self._keep(text)
         return [self.items[0].but(topic=list(self.topics)[-1])] if speech.finds_fault(text) else self.items
 
     def extract_for_summary(self) -> list[str]:
@@ -75,15 +74,15 @@ class _Reader:
         told = any(speech.to_forget(sentence) is not None for sentence in self.sentences)
         return [max(weighty, key=len)] if weighty and not told else []
 
-    def _keep(self, text: str, vector: Vector, **values: object) -> None:
-        topic = self.local.route(vector, self.topics) if self.topics else None
+    def _keep(self, text: str, **values: object) -> None:
+        topic = self.local.route(self.local.recent.embed([text])[0], self.topics) if self.topics else None
         self.items.append(self.message.but(kind="fact", text=text, topic=topic, **values))
 
-    def _sentence(self, sentence: str, vector: Vector) -> str | None:
+    def _sentence(self, sentence: str) -> str | None:
         """Returns why nothing was kept, if nothing was."""
         if len(sentence) > _LONGEST:
             return "It is too long to be one statement."
-        if self.message.speaker == "user" and self._obey(sentence, vector):
+        if self.message.speaker == "user" and self._obey(sentence):
             return None
         if speech.is_question(sentence):
             return "It is a question."
@@ -96,26 +95,27 @@ class _Reader:
         if not self._wanted(sentence):
             return "It states nothing lasting."
         for fact in speech.split_facts(sentence):
-            self._keep(fact, vector)
+            self._keep(fact)
         return None
 
     def _wanted(self, sentence: str) -> bool:
         if sentence.isascii() and sum(word.isalpha() for word in words(sentence)) < 2:
             return False
-        return speech.is_milestone(sentence) or self.local.is_lasting(sentence)
+        return speech.is_milestone(sentence) or self.is_lasting(sentence)
 
-    def _obey(self, sentence: str, vector: Vector) -> bool:
+    def _obey(self, sentence: str) -> bool:
         if fact := speech.to_remember(sentence):
             for part in speech.split_facts(fact):
-                self._keep(part, vector, told=True)
+                self._keep(part, told=True)
         elif change := speech.to_change(sentence):
-            self._keep(f"{change[0]}: {change[1]}", vector, told=True, about=change[0])
+            self._keep(f"{change[0]}: {change[1]}", told=True, about=change[0])
         elif (what := speech.to_forget(sentence)) is not None:
             if not what and self.follows_fact:
                 what = self.items.pop().text
             # The words around a request to forget tend to repeat the very thing.
             named = content_stems(what)
-            self.items = [item for item in self.items if item.kind == "forget" or not named & content_stems(item.text)]
+            around = self.items[-_AROUND:]
+            self.items[-_AROUND:] = [i for i in around if i.kind == "forget" or not named & content_stems(i.text)]
             self.items.append(self.message.but(kind="forget", text=what))
             self.forgotten |= named
         else:

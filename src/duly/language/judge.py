@@ -3,14 +3,13 @@
 import json
 import os
 import re
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
+from duly.core.process import PerProcess
 from duly.language.packing import blank, pack
 
 FOLDER = Path(__file__).with_name("judge_model")
@@ -18,8 +17,6 @@ FOLDER = Path(__file__).with_name("judge_model")
 # The columns of the model's output. The verdicts, FRAGMENT and FOREIGN are read at a memory's [CLS], WRONG at each
 # of its words, and LASTING and FOREIGN at the statement's [CLS].
 COMPATIBLE, REPLACED, PARTLY, SAME, FRAGMENT, FOREIGN, LASTING, WRONG = range(8)
-
-_loading = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -66,7 +63,7 @@ class Judge:
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # Requests run side by side, and a pool of threads would not survive a fork.
+        options.intra_op_num_threads = 1  # Requests already run side by side.
         self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self.thresholds = Thresholds(**json.loads((folder / "thresholds.json").read_text("utf-8")))
@@ -106,12 +103,5 @@ def _without_wrong_words(content: str, offsets: Sequence[tuple[int, int]], wrong
     return blank(content, words[0].start(), words[-1].end()) if words else None
 
 
-def shipped() -> Judge:
-    """Loaded on first use, and shared by the stores of one process."""
-    with _loading:
-        return _load()
-
-
-@cache
-def _load() -> Judge:
-    return Judge(FOLDER)
+shipped = PerProcess(lambda: Judge(FOLDER)).get
+"""The judge in the package. It is loaded on first use, and shared by the stores of one process."""

@@ -12,11 +12,13 @@ from duly.core.config import Topic
 from duly.core.items import Item, Skips
 from duly.core.reconcile import Candidate, Claim, Verdict
 from duly.core.records import Statement
+from duly.core.settings import Settings
 from duly.language import prompts, speech
 from duly.language.judge import Opinion
 from duly.language.local import LocalInterpreter, repeats
 from duly.language.model import ChatModel, ModelError
 from duly.language.sameness import differ_in_a_detail
+from duly.language.secrets import mask_all
 from duly.language.wording import content_stems, sentences
 from duly.language.words import terms, text_key
 
@@ -44,14 +46,15 @@ class CutShort(ModelError):
 class LlmInterpreter:
     """Made for one attempt at one run, whose token use it adds up."""
 
-    def __init__(self, model: ChatModel, local: LocalInterpreter, chunk_chars: int) -> None:
-        self._model, self._local, self._chunk_chars = model, local, chunk_chars
+    def __init__(self, model: ChatModel, local: LocalInterpreter, settings: Settings) -> None:
+        self._model, self._local, self._chunk_chars = model, local, settings.model_chunk_chars
+        self._masks = settings.secrets == "mask"
         self._answers: dict[str, Any] = {}  # A commit that has to decide again does not pay twice.
         self.usage: Counter[str] = Counter()
         self.rewrites: dict[tuple[str, str], str] = {}  # (claim's text, statement's id) to their merged text.
 
     def _ask(self, task: str, system: str, data: dict[str, Any], shape: type[M]) -> M:
-        prompt = json.dumps(data, ensure_ascii=False)
+        prompt = json.dumps(mask_all(data) if self._masks else data, ensure_ascii=False)
         if prompt not in self._answers:
             self.usage["requests"] += 1
             reply = self._model.complete(task, system, prompt, shape.model_json_schema())

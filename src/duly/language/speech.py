@@ -169,3 +169,7 @@ def split_facts(sentence: str) -> list[str]:
 def dated(text: str, said_at: datetime) -> str:
     """ "Tomorrow" means nothing without the day on which it was said."""
     return f"{text} (said on {said_at:%Y-%m-%d})" if _RELATIVE_DAY.search(text) else text
+
+
+def undated(text: str) -> str:
+    return re.sub(r" \(said on [\d-]{10}\)\Z", "", text)

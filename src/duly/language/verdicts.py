@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from duly.core.reconcile import Verdict
 from duly.language.judge import Opinion
 
-# The memories compete. One is retired beside a likelier one only if its odds are at least this share of that one's.
-_RIVAL_ODDS = 0.15
+# The memories compete. One is retired beside a likelier one only if its odds are at least this share of that one's,
+# or if it is all but certain.
+_RIVAL_ODDS, _CERTAIN = 0.6, 0.98
 
 
 def odds(chance: float) -> float:
@@ -18,7 +19,8 @@ def verdict_on(
 ) -> Verdict | None:
     """`rivals` are the opinions on all the memories that were judged. None means that both stay true."""
     best = max(odds(rival.changed) for rival in rivals)
-    if opinion.readable and opinion.replaced >= retire and odds(opinion.changed) >= _RIVAL_ODDS * best:
+    leads = odds(opinion.changed) >= _RIVAL_ODDS * best or opinion.replaced >= _CERTAIN
+    if opinion.readable and opinion.replaced >= retire and leads:
         return Verdict.REPLACED
     if opinion.changed >= ask:
         return Verdict.DOUBTFUL

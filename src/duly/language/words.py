@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import cache, lru_cache
+from itertools import groupby
 from typing import Any
 
 from py_rust_stemmers import SnowballStemmer
@@ -12,6 +13,7 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u
 # `\w` leaves out combining marks, which would cut words in Arabic, Hebrew and the scripts of India.
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff])"
 _WORD = re.compile(rf"[{_UNSPACED}]+|{_LETTER}+(?:(?:'|(?<=\d)[.:](?=\d)){_LETTER}+)*[+#]*")
+_PILE = re.compile(r"(?:[^\w\x00-\x7f]|[\uff9e\uff9f]){32,}")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 
 
@@ -44,7 +46,16 @@ _IRREGULAR = {
 
 
 def fold(text: str) -> str:
+    if not text.isascii():
+        text = _PILE.sub(_in_canonical_order, text)
     return unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
+
+
+def _in_canonical_order(pile: re.Match[str]) -> str:
+    """Python's normaliser sorts a run of accents in quadratic time. Sorting it first gives the same result."""
+    decomposed = "".join(unicodedata.normalize("NFKD", character) for character in pile[0])
+    runs = groupby(decomposed, key=lambda character: unicodedata.combining(character) > 0)
+    return "".join("".join(sorted(run, key=unicodedata.combining)) for _, run in runs)
 
 
 def text_key(text: str) -> str:

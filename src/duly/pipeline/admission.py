@@ -22,7 +22,6 @@ class Admission:
         self.job, self.draft, self.skips = job, draft, skips
         self.run, self.group = job.run, draft.view.group
         self.review_id: str | None = None
-        self._messages: dict[str, object] = {}
         self._summaries: dict[str, Scope] = {}
         call, user_id, name = draft.call, self.run.user_id, self.run.group
         slate = marks.clean_slate(call, name)
@@ -35,7 +34,7 @@ class Admission:
                 removed = session.statements.find(
                     user_id=user_id,
                     status__in=["superseded", "deleted"],
-                    updated_at__gt=min(item.said_at for item in items),
+                    updated_at__gt=min(item.written_at or item.said_at for item in items),
                     group=name,
                     by_person=True,
                 )
@@ -78,14 +77,14 @@ class Admission:
             # Undated text may be an old transcript, unless it says that something has changed. Once a memory is
             # erased, an app that deliberately adds it again is obeyed.
             anew = item.dated or item.told or tells_of_change(item.text) or not (mark.ids or item.chat)
-            if item.said_at <= mark.created_at or not anew:
+            if item.precedes(mark.created_at, by_person=True) or not anew:
                 self.skips.add(item, _REMOVED, next(iter(mark.ids), None))
                 return True
         for old, vector in self._removed:
-            if old.updated_at > item.said_at and float(vector @ vectors.content) >= _SAME_MEANING:
+            if item.precedes(old.updated_at, by_person=True) and float(vector @ vectors.content) >= _SAME_MEANING:
                 self.skips.add(item, _REMOVED, old.memory_id)
                 return True
-        if self._slate and item.said_at <= self._slate:
+        if self._slate and item.precedes(self._slate, by_person=True):
             self.skips.add(item, "Suppressed: the user has had everything forgotten since.")
             return True
         return False
@@ -98,8 +97,9 @@ class Admission:
         if not tells_of_change(item.text) and not item.told:
             # Facts that come in one breath are meant to hold together.
             candidates = [c for c in candidates if not self._came_with(item, c.statement)]
-        older = [candidate for candidate in candidates if candidate.statement.said_at <= item.said_at]
-        newer = [candidate for candidate in candidates if candidate.statement.said_at > item.said_at]
+        newer = [c for c in candidates if item.precedes(c.statement.said_at, by_person=c.statement.by_person)]
+        later_ids = {candidate.statement.id for candidate in newer}
+        older = [candidate for candidate in candidates if candidate.statement.id not in later_ids]
         against = self._against(claim, scope, newer)
         values = {
             "origins": item.origins,
@@ -120,8 +120,6 @@ class Admission:
             else:
                 self.skips.add(item, "It is already remembered.", same.memory_id)
         statement = learning.learn(draft, claim, scope, resolution, **values)
-        if not resolution.same:
-            self._messages[statement.id] = (item.run_id, item.index)
         for later in against.offer:
             draft.plan.contest(statement, later)
         return statement
@@ -130,7 +128,7 @@ class Admission:
         """Whether both are from one message, or from one pre-extracted list."""
         if item.listed:
             return other.source.get("run_id") == item.run_id
-        return self._messages.get(other.id) == (item.run_id, item.index)
+        return other.source.get("run_id") == self.run.id and not set(item.origins).isdisjoint(other.origins)
 
     def _against(self, claim: Claim, scope: Scope, newer: Sequence[Candidate]) -> Resolution:
         """What was said later, judged as the correction of this claim that it may be."""

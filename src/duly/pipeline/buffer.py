@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from duly.core.config import Buffer
-from duly.core.items import Item, dump
+from duly.core.items import dump, load
 from duly.core.records import SHARED, RunRecord, now
 from duly.pipeline.job import Job
 from duly.services import queue
@@ -29,7 +29,7 @@ def buffer(job: Job, step: Buffer) -> bool:
         if step.by_trace and run.user_id and any(item.topic == step.topic for item in job.items):
             # Agents often send their pieces of a trace with no user.
             parked = _parked(session, replace(run, user_id=SHARED), key) + parked
-        items = [*(Item.model_validate(item) for other in parked for item in other.items), *job.items]
+        items = [*load(item for other in parked for item in other.items), *job.items]
         flush = len(items) >= (step.count or _MAX_ITEMS) or any(
             item.topic == step.topic for item in items if step.topic
         )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from duly.core.config import Group
-from duly.core.items import Item, Skips, dump
+from duly.core.items import Skips, dump, load
 from duly.core.reconcile import Candidate, Claim, Verdict
 from duly.core.records import RunRecord
 from duly.core.routes import Role
@@ -19,10 +19,9 @@ class Job:
         self.runtime = runtime
         self.run = run
         self.call = Call(runtime, Caller(project_id, Role.app, "pipeline"), "run")
-        model, chunk_chars = runtime.model, runtime.settings.model_chunk_chars
-        self.llm = LlmInterpreter(model, runtime.local, chunk_chars) if model else None
+        self.llm = LlmInterpreter(runtime.model, runtime.local, runtime.settings) if runtime.model else None
         self.step = run.step
-        self.items = [Item.model_validate(item) for item in run.items]
+        self.items = load(run.items)
         self.skips = Skips(run.skipped)
         self.outcome_ids = run.outcome_ids
         self.read: set[str] = set()  # The marks of messages that have been extracted, but not yet recorded.

@@ -11,7 +11,7 @@ from duly.core.errors import DulyError, place_of
 from duly.core.records import new_id, now
 from duly.pipeline import runner
 from duly.pipeline.job import Job
-from duly.services import health, redaction, retention, webhook
+from duly.services import clock, health, redaction, retention, webhook
 from duly.services.runtime import Runtime
 
 log = logging.getLogger("duly.worker")
@@ -71,7 +71,7 @@ class Worker:
         """The first pass waits, so that a short script does not pay for one."""
         while not self._stopping.wait(min(self._runtime.settings.prune_seconds, 60)):
             try:
-                redaction.scrub(self._runtime)
+                redaction.scrub(self._runtime, wait=False)
                 if retention.is_due(self._runtime):
                     log.info("pruned: %s", dict(retention.prune(self._runtime)))
             except Exception as error:
@@ -82,10 +82,12 @@ class Worker:
         while True:
             try:
                 health.beat(self._runtime, self._id)
+                clock.catch_up(self._runtime)
                 for job in list(self._held.values()):
                     with self._runtime.database.write(job.call.project_id) as session:
                         held = {"user_id": job.run.user_id, "id": job.run.id, "attempt": job.run.attempt}
-                        session.runs.update({"due_at": now() + timedelta(seconds=lease)}, **held, status="running")
+                        renewed = {"due_at": now() + timedelta(seconds=lease), "updated_at": now()}
+                        session.runs.update(renewed, **held, status="running")
             except Exception as error:
                 _report(error)
             if self._stopping.wait(lease / 3):

@@ -19,6 +19,7 @@ from duly.server import console, openapi, playground
 from duly.server.api import add_api, problem
 from duly.server.monitoring import Monitor
 from duly.server.rendering import render
+from duly.server.stalls import CloseStalledUploads
 from duly.services.health import check
 from duly.services.runtime import Runtime
 from duly.services.throttle import RequestLimiter
@@ -81,6 +82,7 @@ def create_app(runtime: Runtime) -> FastAPI:
             allow_headers=["Authorization", "Content-Type", "Idempotency-Key"],
             expose_headers=["Retry-After"],
         )
+    app.add_middleware(CloseStalledUploads, seconds=runtime.settings.timeout)
     document = cache(openapi.document)
 
     @app.get("/health")

@@ -3,7 +3,6 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
-from fastapi.responses import RedirectResponse
 
 from duly.core import routes as rt
 from duly.core.errors import AuthError, NotFoundError
@@ -11,7 +10,7 @@ from duly.core.inputs import parse, plain
 from duly.core.requests.admin import Browse
 from duly.core.requests.memories import OneMemory
 from duly.server.rendering import render
-from duly.server.session import COOKIE, Admin, Visit, form_of, sign_in
+from duly.server.session import Admin, Visit, form_of, is_proxied, sign_in, sign_out
 from duly.services import browse, health, keys, tokens
 from duly.services.call import Caller
 
@@ -51,15 +50,15 @@ def sign_in_with_key(request: Request, form: Annotated[dict[str, str], Depends(f
 
 @router.get("/enter")
 def enter(request: Request, code: str = "") -> Response:
+    if is_proxied(request):
+        raise AuthError("A sign-in link works only on the server's own machine.")
     project_id, credential = tokens.verify(request.app.state.runtime, "link", code)
     return sign_in(request, Caller(project_id, rt.Role.admin, credential), "/playground")
 
 
 @router.post("/sign-out")
-def sign_out(visit: Admin) -> Response:
-    response = RedirectResponse("/console/sign-in", 303)
-    response.delete_cookie(COOKIE)
-    return response
+def leave(visit: Admin, request: Request) -> Response:
+    return sign_out(request)
 
 
 @router.post("/do/{action}")

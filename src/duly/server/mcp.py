@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
 from typing import Any
 
 from fastapi import Request
@@ -10,7 +11,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.types import Receive, Scope, Send
 
 from duly.core.errors import DulyError, forbidden
-from duly.core.routes import Route
+from duly.core.routes import RECALL, Route
 from duly.integrations._mcp import build
 from duly.server.api import bearer, problem
 from duly.services.call import Caller
@@ -41,8 +42,10 @@ class McpEndpoint:
         return caller
 
     def _send(self, headers: Mapping[str, str], route: Route[Any], data: dict[str, Any]) -> Any:
-        """The token may recall and remember here, but still sees no policy and changes nothing shared."""
-        return perform(self._runtime, self._caller(headers), route, data)
+        """The token may recall and remember here, but still changes nothing shared. An agent's recall holds the
+        policies, which it has to follow. A web page's, known by its Origin, does not."""
+        caller = replace(self._caller(headers), prompts=route is RECALL and "origin" not in headers)
+        return perform(self._runtime, caller, route, data)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:

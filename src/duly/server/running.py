@@ -3,6 +3,7 @@
 import ipaddress
 import signal
 import socket
+import sys
 from contextlib import closing
 
 import uvicorn
@@ -52,9 +53,11 @@ def run(settings: Settings, host: str, port: int) -> None:
             shown = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
             url = f"http://{shown}:{listener.getsockname()[1]}"
             print(f"Duly is serving on {url}\nAPI docs: {url}/docs\nConsole: {url}/console")
-            # A link that signs in has no place in the log of a server that others can reach.
-            if ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
+            # A link that signs in has no place in a log, unless the admin key is being shown there anyway.
+            if ipaddress.ip_address(listener.getsockname()[0]).is_loopback and (sys.stdout.isatty() or created):
                 print(f"Playground, signed in for the next hour: {url}{sign_in_link(runtime, admin)}")
+            else:
+                print(f"Playground: {url}/playground")
             if created:
                 print(f"Admin key, shown only now: {created}")
             print(

@@ -1,7 +1,9 @@
 """The console's sign-in, and its CSRF protection."""
 
 import hmac
+import re
 import secrets
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
@@ -23,6 +25,7 @@ from duly.services.runtime import Runtime
 
 A = TypeVar("A", bound=BaseModel)
 COOKIE = "duly_console"
+_OPEN = "session "  # Opens the name of the fact that the store keeps for each open session.
 _SESSION_SECONDS, _LINK_SECONDS = 12 * 3600, 3600
 
 
@@ -66,7 +69,10 @@ async def form_of(request: Request) -> dict[str, str]:
 
 
 def _signed_in(runtime: Runtime, cookie: str) -> Caller:
-    project_id, credential, _ = tokens.verify(runtime, "session", cookie)
+    project_id, credential, nonce = tokens.verify(runtime, "session", cookie)
+    with runtime.database.peek() as session:
+        if not session.fact(_OPEN + nonce):
+            raise AuthError("This session has been signed out.")
     if not tokens.key_in_force(runtime, project_id, credential):
         raise AuthError("The key of this session has been revoked.")
     return Caller(project_id, Role.admin, credential)
@@ -95,11 +101,37 @@ Admin = Annotated[Visit, Depends(_visit)]
 def sign_in(request: Request, caller: Caller, destination: str) -> Response:
     if caller.role is not Role.admin:
         raise AuthError("The console needs an admin key.")
-    claims = [caller.project_id, caller.credential, secrets.token_hex(8)]
+    runtime, nonce = request.app.state.runtime, secrets.token_hex(16)
+    with runtime.database.write() as session:
+        for name, until in session.facts(_OPEN).items():
+            if float(until) < time.time():
+                session.drop_fact(name, until)
+        session.set_fact(_OPEN + nonce, str(time.time() + _SESSION_SECONDS))
     response = RedirectResponse(destination, 303, HEADERS)
-    cookie = tokens.sign(request.app.state.runtime, "session", claims, _SESSION_SECONDS)
-    response.set_cookie(COOKIE, cookie, httponly=True, samesite="lax", secure=request.url.scheme == "https")
+    cookie = tokens.sign(runtime, "session", [caller.project_id, caller.credential, nonce], _SESSION_SECONDS)
+    response.set_cookie(COOKIE, cookie, httponly=True, samesite="lax", secure=_over_tls(request))
     return response
+
+
+def sign_out(request: Request) -> Response:
+    """Ends the session in the store, so that no copy of its cookie works either."""
+    runtime = request.app.state.runtime
+    name = _OPEN + tokens.verify(runtime, "session", request.cookies[COOKIE])[-1]
+    with runtime.database.write() as session:
+        session.drop_fact(name, session.fact(name) or "")
+    response = RedirectResponse("/console/sign-in", 303)
+    response.delete_cookie(COOKIE)
+    return response
+
+
+def _over_tls(request: Request) -> bool:
+    """Any proxy is believed, since a false claim only keeps the claimant's own cookie from being sent."""
+    said = (request.headers.get(name, "").lower() for name in ("x-forwarded-proto", "forwarded", "origin"))
+    return request.url.scheme == "https" or any(re.search(r'^https|proto="?https', text) for text in said)
+
+
+def is_proxied(request: Request) -> bool:
+    return any(name.startswith("x-forwarded-") or name in ("forwarded", "via", "x-real-ip") for name in request.headers)
 
 
 def sign_in_link(runtime: Runtime, caller: Caller) -> str:

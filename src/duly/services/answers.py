@@ -1,6 +1,6 @@
 """Finds the answer that feedback is about, and the memories behind it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from duly.core.errors import NotFoundError, ValidationError
@@ -62,6 +62,8 @@ def find_answer(call: Call, request: GiveFeedback) -> Answer:
         if not user_id and any(statements[0].user_id for statements in named.values()):
             raise ValidationError("Feedback that cites a user's memory needs that user_id.")
         cited = matched = [s.id for statements in named.values() for s in statements if s.status == "active"]
+    if receipt:
+        receipt = replace(receipt, query=call.runtime.masked(receipt.query))
     origin = receipt.id if receipt else request.trace_id or request.output or " ".join(sorted(cited))
     return Answer(
         user_id=user_id,

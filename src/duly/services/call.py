@@ -22,6 +22,7 @@ class Caller:
     credential: str  # A key's id, or a word for a caller that needs none.
     user_id: str | None = None
     epoch: str | None = None
+    prompts: bool = False  # Whether it is the agent itself, whose recall must hold the policies.
 
 
 class Call:
@@ -31,6 +32,7 @@ class Call:
         self.action = action
         self.project_id = caller.project_id
         self.once: tuple[str, str] | None = None  # The hashes of an idempotency key and of its request.
+        self.masked = False  # Whether a secret was taken out of the request.
         self._config: Config | None = None
 
     @property

@@ -1,5 +1,6 @@
 """The door to every operation: checks the caller and the request, and makes repeats harmless."""
 
+import json
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any, TypeVar
@@ -11,8 +12,9 @@ from duly.core import routes as rt
 from duly.core import tracing
 from duly.core.errors import ConflictError, DulyError, ValidationError, forbidden
 from duly.core.inputs import parse, plain
-from duly.core.records import now
+from duly.core.records import SHARED, now
 from duly.core.requests.base import ById, Request
+from duly.language import secrets
 from duly.services import (
     audit,
     conflicts,
@@ -84,6 +86,7 @@ HANDLERS: dict[rt.Route[Any], Callable[[Call, Any], Any]] = {
     rt.SEARCH_ITEMS: items.search_items,
     rt.LIST_NAMESPACES: items.list_namespaces,
     rt.ERASE_USER: erasure.erase_user,
+    rt.PREVIEW_ERASURE: erasure.preview,
     rt.LIST_GROUPS: groups.list_groups,
     rt.GET_GROUP: groups.get_group,
     rt.VERIFY: lambda call, request: r.Empty(),
@@ -107,6 +110,12 @@ _REPLAYS: dict[type[BaseModel], Callable[[Call, str], Any]] = {
     r.Empty: lambda call, result: r.Empty(),
 }
 
+
+# The fields of any request that hold what a person or a model wrote. The others name things, and must stay exact.
+_FREE_TEXT = {
+    *("content", "input", "name", "provenance", "query", "history", "output", "goal", "steps", "metadata", "text"),
+    *("comment", "correction", "answer", "edited_output", "fields", "replacement", "reason"),
+}
 
 _SPANS: dict[rt.Route[Any], str] = {rt.RECALL: "retrieval", rt.SEARCH: "retrieval", rt.FEEDBACK: "feedback"}
 
@@ -133,9 +142,12 @@ def perform(runtime: Runtime, caller: Caller, route: rt.Route[A], data: object) 
     """For a surface that has itself decided that the caller may use this route."""
     settings = runtime.settings
     try:
-        request = parse(route.request, plain(data, settings.max_json_depth, settings.max_body_bytes))
+        given = plain(data, settings.max_json_depth, settings.max_body_bytes)
+        request = parse(route.request, given)
         request.check_limits(settings)
         call = Call(runtime, caller, f"{route.method} {route.path}")
+        if settings.secrets == "mask" and (masked := secrets.mask_fields(given, _FREE_TEXT)) != given:
+            request, call.masked = parse(route.request, masked), True
         keyed = route.replays and request.idempotency_key
         traced = tracing.span(_SPANS[route], getattr(request, "group", None)) if route in _SPANS else nullcontext()
         with traced as span:
@@ -151,8 +163,7 @@ def perform(runtime: Runtime, caller: Caller, route: rt.Route[A], data: object) 
 
 def _once(call: Call, route: rt.Route[Any], request: Request) -> Any:
     digest, caller = call.runtime.digest, call.caller
-    user_id = call.user(getattr(request, "user_id", None))
-    key = digest(caller.credential, caller.role.name, user_id, call.action, request.idempotency_key or "")
+    key = digest(caller.credential, caller.role.name, _whose(call, request), call.action, request.idempotency_key or "")
     body = request.model_dump_json(exclude={"idempotency_key"}, exclude_unset=True)
     call.once = (key, digest(body))
     if (earlier := _replay(call, route, *call.once)) is not None:
@@ -166,6 +177,18 @@ def _once(call: Call, route: rt.Route[Any], request: Request) -> Any:
         raise
 
 
+def _whose(call: Call, request: Request) -> str:
+    """Whom an idempotency key belongs to: the user whom the request names, or else the one whose record it names."""
+    if user_id := call.user(getattr(request, "user_id", None)):
+        return user_id
+    named = request.model_dump(include={"id", "memory_id", "memory_ids", "receipt_id", "trace_id"}, exclude_none=True)
+    with call.peek() as session:
+        receipt = session.receipts.first(id=named["receipt_id"]) if "receipt_id" in named else None
+    if receipt:
+        return receipt.user_id
+    return json.dumps(named) if named else SHARED
+
+
 def _replay(call: Call, route: rt.Route[Any], key: str, request_hash: str) -> Any:
     with call.peek() as session:
         record = session.idempotency.first(id=key)
@@ -175,6 +198,8 @@ def _replay(call: Call, route: rt.Route[Any], key: str, request_hash: str) -> An
         with call.write() as session:
             session.idempotency.delete(id=key, created_at=record.created_at)
         return None
+    if record.result == erasure.USER_ERASED:
+        raise ConflictError("This idempotency key was used before its user was erased, so the request is not repeated.")
     if record.request_hash != request_hash:
         raise ConflictError("This idempotency key was already used with a different request.")
     redaction.scrub(call.runtime)

@@ -5,14 +5,17 @@ from contextlib import closing
 from typing import NamedTuple
 
 from duly.core.errors import DulyError
+from duly.core.messages import count
 from duly.core.settings import Settings
 from duly.language import prompts
+from duly.language.secrets import mask
 from duly.services import health, redaction
 from duly.services.projects import load_config
 from duly.services.runtime import Runtime
 from duly.store.opening import has_project
 
 _SLOW_QUEUE_SECONDS = 300
+_NAMED = 10
 
 
 class Finding(NamedTuple):
@@ -45,6 +48,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
         yield _try("embedder", lambda: _embedder(runtime))
         yield _try("LLM", lambda: _model(runtime))
         yield _try("erasure", lambda: _erasure(runtime))
+        yield _secrets(runtime)
         yield _queue(runtime)
 
 
@@ -65,6 +69,23 @@ def _model(runtime: Runtime) -> str:
 def _erasure(runtime: Runtime) -> str:
     redaction.scrub(runtime)
     return "None is unfinished."
+
+
+def _secrets(runtime: Runtime) -> Finding:
+    found: list[str] = []
+    with runtime.database.peek() as session:
+        projects = session.projects()
+    for project in projects:
+        with runtime.database.peek(project.id) as session:
+            texts = ((s.memory_id, f"{s.content}\n{s.background or ''}") for s in session.statements.scan())
+            found += dict.fromkeys(memory_id for memory_id, text in texts if mask(text) != text)
+    if not found:
+        return Finding("secrets", "ok", "No memory holds one.")
+    shown = (
+        "go into prompts, as DULY_SECRETS is keep" if runtime.settings.secrets == "keep" else "are masked in prompts"
+    )
+    detail = f"Found in {count(len(found))}; they {shown}. To remove them, erase {', '.join(found[:_NAMED])}"
+    return Finding("secrets", "warning", detail + (" and run this again." if found[_NAMED:] else "."))
 
 
 def _queue(runtime: Runtime) -> Finding:

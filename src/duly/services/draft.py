@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from duly.core.errors import ConflictError, forbidden
-from duly.core.messages import describe
+from duly.core.messages import MASKED, describe
 from duly.core.plan import Plan
 from duly.core.reconcile import Candidate, Claim
 from duly.core.records import SHARED, OutcomeRecord, Statement, Vectors, VersionRecord
@@ -167,6 +167,8 @@ class Draft:
         """Record what this plan does as an outcome."""
         plan = self.plan
         values.setdefault("message", describe(plan.edits, len(plan.conflicts), nothing))
+        if self.call.masked:
+            values["message"] += f" {MASKED}"
         outcome = OutcomeRecord(
             user_id=plan.user_id,
             id=plan.outcome_id,

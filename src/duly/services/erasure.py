@@ -1,6 +1,7 @@
 """Erases a user, and what they contributed to shared memories."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 from duly.core import results as r
 from duly.core.plan import Plan
@@ -8,7 +9,7 @@ from duly.core.records import SHARED, RunRecord, Stance, Statement
 from duly.core.requests.admin import OneUser
 from duly.core.scope import Scope
 from duly.language.words import text_key
-from duly.services import lessons
+from duly.services import lessons, present
 from duly.services.call import Call
 from duly.services.commit import apply, decide, save
 from duly.services.draft import Draft
@@ -16,6 +17,7 @@ from duly.services.redaction import erase_statements, mark_for_scrub, scrub
 from duly.store.session import TABLES, Session
 
 _ERASED = "Its user was erased."
+USER_ERASED = "erased"  # The result of an idempotency key that has outlived its user.
 
 
 def erase_user(call: Call, request: OneUser) -> r.Erasure:
@@ -29,6 +31,7 @@ def erase_user(call: Call, request: OneUser) -> r.Erasure:
         memories = session.statements.count(session.statements.one_per_memory(None), user_id=user_id)
         judged = session.feedback.find(judge=user_id, user_id__ne=user_id)
         session.feedback.delete_among("id", [row.id for row in judged], judge=user_id)
+        used_keys = session.idempotency.find(user_id=user_id)
         removed = {
             table.name.removeprefix("duly_"): session.rows(kind).delete(user_id=user_id)
             for kind, table in TABLES.items()
@@ -36,6 +39,8 @@ def erase_user(call: Call, request: OneUser) -> r.Erasure:
         erased = r.Erasure.model_validate(
             {**removed, "memories": memories + shared, "feedback": removed["feedback"] + len(judged)}
         )
+        # A key is a keyed hash that names nobody. Without it, a late retry would store the text again.
+        session.idempotency.add(*(replace(k, user_id=SHARED, request_hash="", result=USER_ERASED) for k in used_keys))
         session.runs.add(*map(_cancelled, pending))
         for run in pending:  # Pieces that came with no user may have been merged into it.
             session.runs.update({"status": "failed", "error": _ERASED}, merged_into=run.id)
@@ -63,40 +68,68 @@ def _cancelled(run: RunRecord) -> RunRecord:
     )
 
 
+@dataclass(frozen=True)
+class _Contributions:
+    """What one user has given to the shared memories."""
+
+    in_their_words: list[Statement]
+    reworded: list[Statement]  # By a reviewer, so that only the earlier versions hold the user's words.
+    only_theirs: list[Statement]  # Lessons in other words that nobody else supports.
+    other_support: list[Stance]
+
+
+def _contributions(session: Session, user_id: str) -> _Contributions:
+    supported = {stance.id for stance in session.stances.find(user_id=user_id, supports=True)}
+    edits = session.versions.find(*session.versions.holds("source", {"contributor": user_id}), user_id=SHARED)
+    edited = session.statements.among("id", {version.statement_id for version in edits})
+    theirs = {s.id: s for s in (*session.statements.find(contributor=user_id), *edited)}
+    reviewed = {review.id for review in session.reviews.among("id", {*theirs, *supported}, kind="lesson")}
+    first = {v.statement_id: v.state["content"] for v in session.versions.among("statement_id", theirs, version=1)}
+    reworded = {
+        key for key in reviewed & set(theirs) if text_key(first.get(key, "")) not in text_key(theirs[key].content)
+    }
+    doomed = set(theirs) - reworded
+    others = session.stances.among("id", {*supported, *theirs}, supports=True, user_id__ne=user_id)
+    alone = (supported & reviewed) - doomed - {stance.id for stance in others}
+    return _Contributions(
+        [theirs[key] for key in doomed],
+        [theirs[key] for key in reworded],
+        session.statements.among("id", alone, status__in=["active", "proposed"]),
+        others,
+    )
+
+
+def preview(call: Call, request: OneUser) -> r.MemoryList:
+    with call.read() as session:
+        found = _contributions(session, call.user(request.user_id))
+        live = [statement for statement in (*found.in_their_words, *found.only_theirs) if statement.status == "active"]
+        memories = list(present.memories(call, session, sorted(live, key=lambda s: s.created_at)).values())
+    return r.MemoryList(memories=memories, total=len(memories))
+
+
 def _erase_contributions(call: Call, session: Session, user_id: str) -> tuple[int, list[tuple[Statement, Stance]]]:
     """Erase the shared statements that hold this user's words, and disable lessons that only they supported.
 
     Returns how many were erased, and the other users' support for those.
     """
-    supported = [stance.id for stance in session.stances.find(user_id=user_id, supports=True)]
-    edits = session.versions.find(*session.versions.holds("source", {"contributor": user_id}), user_id=SHARED)
-    edited = session.statements.among("id", {version.statement_id for version in edits})
-    theirs = list({s.id: s for s in (*session.statements.find(contributor=user_id), *edited)}.values())
-    reviewed = {review.id for review in session.reviews.among("id", [s.id for s in theirs], kind="lesson")}
-    others = session.stances.among("id", {*supported, *(s.id for s in theirs)}, supports=True, user_id__ne=user_id)
-    doomed = {}
-    for statement in theirs:
-        # What a reviewer rewrote is the reviewer's. Only its earlier versions hold the user's words.
-        versions = session.versions.find(order=("version",), statement_id=statement.id)
-        if statement.id in reviewed and text_key(versions[0].state["content"]) not in text_key(statement.content):
-            kept = {"content": statement.content, "name": None}
-            session.save(replace(version, state=version.state | kept) for version in versions)
-            session.statements.update(
-                {"contributor": None, "name": None, "provenance": {}}, user_id=SHARED, id=statement.id
-            )
-        else:
-            doomed[statement.id] = statement
-    if doomed:
-        erase_statements(call, session, SHARED, list(doomed.values()))
-    plan = Plan(SHARED, "reviewer", "erasure", purges=True)
-    for lesson in session.statements.among("id", set(supported) - {stance.id for stance in others}):
-        if lesson.status in ("active", "proposed") and session.reviews.update({"status": "rejected"}, id=lesson.id):
-            plan.change(lesson, "disabled", status="disabled")
-    if theirs or supported:
-        apply(call, session, plan)
-    return len(doomed), [
-        (doomed[s.id], s) for s in others if s.id in doomed and doomed[s.id].status in ("active", "proposed")
-    ]
+    found = _contributions(session, user_id)
+    anonymous: dict[str, Any] = {"contributor": None, "name": None, "provenance": {}}
+    for statement in found.reworded:
+        kept = {"content": statement.content, "name": None}
+        versions = session.versions.find(statement_id=statement.id)
+        session.save(replace(version, state=version.state | kept) for version in versions)
+        session.statements.update(anonymous, user_id=SHARED, id=statement.id)
+    if found.in_their_words:
+        # A supporter's proposal is in their own words, even where those are the same.
+        spared = {stance.outcome_id for stance in found.other_support}
+        erase_statements(call, session, SHARED, found.in_their_words, spared=spared)
+    plan = Plan(SHARED, "reviewer", "erasure", purges=bool(found.in_their_words or found.reworded))
+    for lesson in session.statements.among("id", [statement.id for statement in found.only_theirs]):
+        session.reviews.update({"status": "rejected"}, id=lesson.id)
+        plan.change(lesson, "disabled", status="disabled")
+    apply(call, session, plan)  # Even an empty one, so that a promotion that counted this user starts again.
+    live = {s.id: s for s in found.in_their_words if s.status in ("active", "proposed")}
+    return len(found.in_their_words), [(live[stance.id], stance) for stance in found.other_support if stance.id in live]
 
 
 def _propose_again(call: Call, lesson: Statement, stance: Stance) -> None:

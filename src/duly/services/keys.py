@@ -74,8 +74,7 @@ def list_keys(call: Call, request: Request) -> r.KeyList:
 
 def revoke_key(call: Call, request: OneKey) -> r.Key:
     key = call.owned(KeyRecord, "key", request.id)
-    if key.usable:
-        key = replace(key, expires_at=now())
+    key = replace(key, revoked=True, expires_at=now() if key.usable else key.expires_at)
     with call.write() as session:
         save(session, [key, *call.trail(SHARED, key.id, [key.id])])
     return _show(key)
@@ -89,7 +88,7 @@ def rotate_key(call: Call, request: RotateKey) -> r.Key:
     key, secret = _new(call.runtime, old.role, "admin" if old.name == _FROM_SETTINGS else old.name)
     ends = now() + timedelta(seconds=request.grace_seconds)
     with call.write() as session:
-        ending = replace(old, expires_at=min(ends, old.expires_at or ends))
+        ending = replace(old, expires_at=min(ends, old.expires_at or ends), revoked=not request.grace_seconds)
         save(session, [key, ending, *call.trail(SHARED, key.id, [old.id, key.id])])
     return _show(key, secret)
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from duly.core import results as r
-from duly.core.messages import describe
+from duly.core.messages import MASKED, describe
 from duly.core.records import OutcomeRecord
 from duly.core.requests.base import ById
 from duly.core.requests.loop import ListByReceipt
@@ -41,7 +41,7 @@ def amend(draft: Draft, outcome: OutcomeRecord, **values: Any) -> OutcomeRecord:
         conflicts=plan.conflicts,
         successors=plan.successors,
         status="needs_confirmation" if plan.conflicts else "applied" if edits else "recorded",
-        message=describe(edits, len(plan.conflicts)),
+        message=describe(edits, len(plan.conflicts)) + (f" {MASKED}" if MASKED in outcome.message else ""),
         question=None,
         **values,
     )

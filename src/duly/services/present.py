@@ -170,7 +170,17 @@ def _whole_action(change: r.Change) -> str:
     return actions.pop() if len(actions) == 1 and (whole or actions <= _SOFT) else "updated"
 
 
+def without_secrets(call: Call, statement: Statement) -> Statement:
+    masked = call.runtime.masked
+    occasion, subject = (text and masked(text) for text in (statement.occasion, statement.subject))
+    return replace(statement, content=masked(statement.content), occasion=occasion, subject=subject)
+
+
 def receipt(call: Call, record: ReceiptRecord, lines: Sequence[Line], given: Sequence[r.Outcome] = ()) -> r.Receipt:
+    context = render(lines)
+    if call.runtime.masked(context) != context:  # One look at the whole block is cheaper than one at each line.
+        lines = [replace(line, statement=without_secrets(call, line.statement)) for line in lines]
+        context = render(lines)
     grouped: dict[str, list[Line]] = defaultdict(list)
     for line in lines:
         grouped[line.statement.memory_id].append(line)
@@ -180,7 +190,7 @@ def receipt(call: Call, record: ReceiptRecord, lines: Sequence[Line], given: Seq
         memories=[
             memory(call, [line.statement for line in same], same[0].score, same[0].why) for same in grouped.values()
         ],
-        context=render(lines),
+        context=context,
         omitted=record.omitted,
         question=_ASK_FIRST if record.asked else None,
         outcomes=list(given),

@@ -41,7 +41,7 @@ def leave(session: Session, run: RunRecord, status: str, **values: Any) -> None:
     """Take a run out of line, and let the next one go."""
     update(session, run, **{"due_at": None, **values}, status=status)
     if following := session.runs.first(("created_at",), **_lane(run)):
-        session.runs.update({"due_at": now()}, user_id=run.user_id, id=following.id, due_at=None)
+        session.runs.update({"due_at": now(), "updated_at": now()}, user_id=run.user_id, id=following.id, due_at=None)
     if status != "in_buffer" and run.buffer:
         shared = {"status": status, "error": values.get("error"), "updated_at": now()}
         session.runs.update(shared, merged_into=run.id)

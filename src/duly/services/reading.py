@@ -14,7 +14,7 @@ from duly.services.view import View
 
 def readable(view: View, request: Filtered) -> Selection:
     selection = select(view.group, view.user_id, request.properties, request.topics)
-    if view.call.caller.role is Role.user:
+    if view.call.caller.role is Role.user and not view.call.caller.prompts:
         hidden = [name for name in selection if view.group.topics[name].protected]
         if hidden and request.topics:
             raise forbidden("A user token cannot read policies.")
@@ -35,9 +35,12 @@ def search(call: Call, request: Search) -> r.MemoryList:
     spare = sum(len(parts) for index in indexes for parts in list(index.parts.values()))
     hits = ranking.best(indexes, selection, request.query, vector, config.limit + spare, alpha, indexes[0].doubts)
     found: dict[str, r.Memory] = {}
+    texts = "\n".join(part.content for statement, _ in hits for part in view.parts(statement))
+    has_secrets = call.runtime.masked(texts) != texts
     for statement, score in hits:
         if statement.memory_id not in found and len(found) < config.limit:
-            found[statement.memory_id] = present.memory(call, view.parts(statement), score)
+            parts = [present.without_secrets(call, part) if has_secrets else part for part in view.parts(statement)]
+            found[statement.memory_id] = present.memory(call, parts, score)
     return r.MemoryList(memories=list(found.values()), total=len(found))
 
 

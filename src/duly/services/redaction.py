@@ -1,124 +1,123 @@
 """Removes the text of statements from every place that it was copied to."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-from duly.core.records import FeedbackRecord, ReceiptRecord, Statement, VersionRecord, new_id
-from duly.language.words import text_key
+from duly.core.records import SHARED, ReceiptRecord, Statement, VersionRecord, new_id
 from duly.services import marks, queue
 from duly.services.call import Call
+from duly.services.quotes import Quotes
 from duly.services.runtime import Runtime
 from duly.store.session import Session
 
 _PENDING = "scrub"
-_SHORTEST_QUOTE = 8
-
-
-class _Quotes:
-    """Finds the erased texts in what was said. Users other than the authors can have quoted only what was shown."""
-
-    def __init__(self, owner: str, doomed: Sequence[Statement], versions: Sequence[VersionRecord]) -> None:
-        contributors = (*(s.contributor for s in doomed), *(v.source.get("contributor") for v in versions))
-        self.authors = {owner, *filter(None, contributors)}
-        texts = [(text_key(v.state["content"]), v.state["status"]) for v in versions]
-        self._all = {text for text, _ in texts if len(text) >= _SHORTEST_QUOTE}
-        self._shown = self._all & {text for text, status in texts if status == "active"}
-
-    def found(self, user_id: str, value: object) -> bool:
-        """Whether any text within one user's JSON value repeats one of them."""
-        if isinstance(value, dict):
-            return self.found(user_id, [*value, *value.values()])
-        if isinstance(value, list):
-            return any(self.found(user_id, inner) for inner in value)
-        texts = self._all if user_id in self.authors else self._shown
-        return isinstance(value, str) and any(map(text_key(value).__contains__, texts))
 
 
 def mark_for_scrub(session: Session) -> None:
     session.set_fact(_PENDING, new_id())
 
 
-def scrub(runtime: Runtime) -> None:
+def scrub(runtime: Runtime, *, wait: bool = True) -> None:
     """Finish an erasure. The marker commits with it and goes only once the files are clean."""
     with runtime.database.peek() as session:
         pending = session.fact(_PENDING)
     if pending:
-        runtime.database.scrub()
+        runtime.database.scrub(wait=wait)
         with runtime.database.write() as session:
             session.drop_fact(_PENDING, pending)
 
 
 def erase_statements(
-    call: Call, session: Session, user_id: str, doomed: Sequence[Statement], group: str | None = None
+    call: Call,
+    session: Session,
+    user_id: str,
+    doomed: Sequence[Statement],
+    group: str | None = None,
+    spared: Collection[str] = (),
 ) -> None:
-    """Erase statements and blank what was said around them. With `group`, all that was said in that group."""
+    """Erase statements, and their words from what was said around them. With `group`, all that their owner said in
+    that group goes too. `spared` names feedback that is to stay as it is."""
     ids = {statement.id for statement in doomed}
     versions = session.versions.among("statement_id", ids)
-    causes = {key for version in versions if (key := version.source.get("outcome_id"))}
-    quotes = _Quotes(user_id, doomed, [] if group else versions)
-    # A shared memory may have been shown to anyone.
-    whose: dict[str, Any] = {"user_id": user_id} if user_id else {}
-
-    causes |= {stance.outcome_id for stance in session.stances.among("id", ids)}
-    receipt_ids = {o.receipt_id for o in session.outcomes.among("id", causes)}
-    for receipt in session.receipts.scan(**whose):
-        shown = any(entry["id"] in ids for entry in receipt.shown)
-        if (
-            shown
-            or receipt.id in receipt_ids
-            or receipt.group == group
-            or quotes.found(receipt.user_id, _said(receipt))
-        ):
-            receipt_ids.add(receipt.id)
-            session.save([replace(receipt, query="", output=None, goal=None, steps=[], metadata={})])
-    receipt_ids.discard(None)
-    for given in session.feedback.scan(**whose):
-        linked = given.id in causes or given.receipt_id in receipt_ids or ids.intersection(given.cited)
-        if given.text and (linked or given.group == group or quotes.found(given.user_id, _said(given))):
-            session.save([replace(given, text={})])
-
+    quotes = Quotes([] if group else versions)
+    if user_id:
+        _blank_own(session, user_id, ids, versions, quotes, group)
+        authors = {user_id}
+    else:
+        _cut_from_everyone(session, versions, spared)
+        contributors = (*(s.contributor for s in doomed), *(v.source.get("contributor") for v in versions))
+        authors = {SHARED, *filter(None, contributors)}
     session.stances.delete_among("id", ids)
     session.reviews.delete_among("statement_id", ids, kind__ne="ticket")
     session.versions.delete_among("statement_id", ids)
     session.statements.delete_among("id", ids)
-    _blank_occasions(session, whose, quotes)
     _blank_subjects(session, doomed)
-    _redact_runs(session, whose, {origin for statement in doomed for origin in statement.origins}, quotes, group)
+    origins = {origin for statement in doomed for origin in statement.origins}
+    for author in authors:  # What another user is saying for themselves is theirs, whatever it repeats.
+        _redact_runs(session, author, origins, quotes, group if author == user_id else None)
     session.save(marks.erased(call, doomed, versions))
     mark_for_scrub(session)
 
 
-def _redact_runs(
-    session: Session, whose: dict[str, Any], origins: set[str], quotes: _Quotes, group: str | None
+def _blank_own(
+    session: Session, user_id: str, ids: set[str], versions: Sequence[VersionRecord], quotes: Quotes, group: str | None
 ) -> None:
-    for run in session.runs.scan(status__ne="completed", **whose):
-        kept = [
-            item
-            for item in run.items
-            if run.group != group
-            and origins.isdisjoint(item.get("origins", ()))
-            # What another user is saying for themselves is theirs, whatever it repeats.
-            and not (run.user_id in quotes.authors and quotes.found(run.user_id, item["text"]))
-        ]
-        if len(kept) < len(run.items):
+    """An answer can say a memory in any words, so the text of its user's receipts and feedback goes whole."""
+    causes = {key for version in versions if (key := version.source.get("outcome_id"))}
+    receipt_ids = {outcome.receipt_id for outcome in session.outcomes.among("id", causes) if outcome.receipt_id}
+    for receipt in session.receipts.scan(user_id=user_id):
+        linked = receipt.id in receipt_ids or any(entry["id"] in ids for entry in receipt.shown)
+        if linked or receipt.group == group or quotes.said_in(list(_said(receipt).values())):
+            receipt_ids.add(receipt.id)
+            session.save([replace(receipt, query="", output=None, goal=None, steps=[], metadata={})])
+    for given in session.feedback.scan(user_id=user_id):
+        linked = given.id in causes or given.receipt_id in receipt_ids or not ids.isdisjoint(given.cited)
+        if given.text and (linked or given.group == group or quotes.said_in(list(given.text.values()))):
+            session.save([replace(given, text={})])
+    for statement in session.statements.scan(user_id=user_id, occasion__ne=None):
+        if quotes.said_in(statement.occasion):
+            _set_occasion(session, statement, None)
+
+
+def _cut_from_everyone(session: Session, versions: Sequence[VersionRecord], spared: Collection[str]) -> None:
+    """A shared memory may have been shown to anyone. Their records are their own, so only its very words go, and only
+    a wording that was ever live. The feedback that wrote it goes whole."""
+    quotes = Quotes([version for version in versions if version.state["status"] == "active"])
+    wrote = {version.source.get("outcome_id") for version in versions if version.action in ("created", "updated")}
+    for receipt in session.receipts.scan():
+        if quotes.quoted_in(list(_said(receipt).values())):
+            session.save([replace(receipt, **{name: quotes.cut(value) for name, value in _said(receipt).items()})])
+    for given in session.feedback.scan():
+        text = {} if given.id in wrote else {name: quotes.cut(value) for name, value in given.text.items()}
+        if text != given.text and given.id not in spared:
+            session.save([replace(given, text=text)])
+    for statement in session.statements.scan(occasion__ne=None):
+        if quotes.quoted_in(statement.occasion):
+            _set_occasion(session, statement, quotes.cut(statement.occasion))
+
+
+def _redact_runs(session: Session, user_id: str, origins: set[str], quotes: Quotes, group: str | None) -> None:
+    for run in session.runs.scan(status__ne="completed", user_id=user_id):
+        kept = []
+        for item in run.items if run.group != group else ():
+            text = quotes.without_sources(item["text"])
+            if origins.isdisjoint(item.get("origins", ())) and (text or not item["text"]):
+                kept.append({**item, "text": text})
+        if kept != run.items:
             queue.strip(session, run, kept, "It was erased.")
 
 
-def _said(record: ReceiptRecord | FeedbackRecord) -> object:
-    if isinstance(record, FeedbackRecord):
-        return record.text
-    return [record.query, record.output, record.goal, record.steps, record.metadata]
+def _said(receipt: ReceiptRecord) -> dict[str, Any]:
+    return {name: getattr(receipt, name) for name in ("query", "output", "goal", "steps", "metadata")}
 
 
-def _blank_occasions(session: Session, whose: dict[str, Any], quotes: _Quotes) -> None:
-    for statement in session.statements.scan(**whose, occasion__ne=None):
-        if quotes.found(statement.user_id, statement.occasion):
-            blank = {"occasion": None, "occasion_vector": None}
-            session.retire_caches(statement.user_id)
-            session.statements.update(blank, user_id=statement.user_id, id=statement.id)
-            versions = session.versions.find(statement_id=statement.id)
-            session.save(replace(version, state=version.state | {"occasion": None}) for version in versions)
+def _set_occasion(session: Session, statement: Statement, occasion: str | None) -> None:
+    session.retire_caches(statement.user_id)
+    values = {"occasion": occasion, "occasion_vector": None}
+    session.statements.update(values, user_id=statement.user_id, id=statement.id)
+    versions = session.versions.find(statement_id=statement.id)
+    session.save(replace(version, state=version.state | {"occasion": occasion}) for version in versions)
 
 
 def _blank_subjects(session: Session, doomed: Sequence[Statement]) -> None:

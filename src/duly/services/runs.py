@@ -1,23 +1,28 @@
 """Accepts runs and reports on them. The pipeline carries them out."""
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from typing import Any
 
 from duly.core import results as r
 from duly.core import tracing
 from duly.core.chat import message_text, speakers, tool_call_text
 from duly.core.config import Group
 from duly.core.errors import ConflictError, ValidationError, forbidden
-from duly.core.items import Item, dump
-from duly.core.records import OutcomeRecord, RunRecord, new_id, now
-from duly.core.requests.base import ById
+from duly.core.items import Item, Skips, dump
+from duly.core.messages import MASKED
+from duly.core.records import CLOCK_SLACK, SHARED, OutcomeRecord, RunRecord, new_id, now
+from duly.core.requests.base import ById, in_utc
 from duly.core.requests.runs import Add, Conversation, ListRuns
 from duly.core.scope import require_properties, write_scope
+from duly.language.secrets import MARKER
 from duly.services import present, queue
 from duly.services.call import Call
 from duly.services.commit import save
 from duly.services.groups import group_id
 from duly.store.session import Session
 
+_FURTHEST_WEST = timedelta(hours=12)
 _OPERATIONS = {"created": "created", "deleted": "deleted", "superseded": "deleted", "merged": "deleted"}
 
 
@@ -40,7 +45,12 @@ def add(call: Call, request: Add) -> r.Run:
         )
         for item in _items(request, user_id)
     ]
+    skips = Skips()
+    for item in items:
+        if call.masked and MARKER in item.text:
+            skips.add(item, MASKED)
     run = RunRecord(
+        skipped=skips.entries,
         user_id=user_id,
         id=run_id,
         group=name,
@@ -65,6 +75,11 @@ def _check_scope(name: str, group: Group, user_id: str, request: Add) -> None:
     else:
         if not any(step.type == "extract" for step in group.pipeline):
             raise ValidationError(f'The group "{name}" has no extract step, so it takes only pre-extracted items.')
+        if not group.extractable(user_id) and (shared := list(group.extractable(SHARED))):
+            raise ValidationError(
+                f'Every user reads the topics of the group "{name}". To let one user\'s words into "{shared[0]}", '
+                "set from_users = true on it; or leave out user_id."
+            )
         targets = [key for key, topic in group.extractable(user_id).items() if not topic.optional]
     require_properties(name, [key for target in targets for key in group.topic(target).properties], request.properties)
     for target in dict.fromkeys(targets):
@@ -78,30 +93,42 @@ def _items(request: Add, user_id: str) -> Iterator[Item]:
     if given.conversation:
         yield from _messages(given.conversation, user_id)
     if given.string:
-        said_at = given.string.created_at
+        when = _when(given.string.created_at, moment, latest=True)
         for index, text in enumerate(given.string.content):
-            yield Item(
-                kind="message", text=text, index=index, said_at=min(said_at or moment, moment), dated=bool(said_at)
-            )
+            yield Item(kind="message", text=text, index=index, **when)
     for index, item in enumerate(given.pre_extracted.items if given.pre_extracted else ()):
         yield Item(kind="fact", text=item.content, topic=item.topic, index=index, listed=True, said_at=moment)
+
+
+def _when(stated: datetime | None, arrival: datetime, *, latest: bool) -> dict[str, Any]:
+    """Among messages sent live, arrival decides. A stated time overrides it only if it is plainly in the past.
+
+    A time with no zone may be a local one. If it is recent, it dates only the latest message, which was just said.
+    """
+    if stated is None:
+        return {"said_at": arrival}
+    written_at = min(in_utc(stated), arrival)
+    if arrival - written_at > (CLOCK_SLACK if stated.tzinfo else _FURTHEST_WEST + CLOCK_SLACK):
+        return {"said_at": written_at, "dated": True}
+    if stated.tzinfo:
+        return {"said_at": arrival, "written_at": written_at, "dated": True}
+    return {"said_at": arrival, "dated": latest}
 
 
 def _messages(conversation: Conversation, user_id: str) -> Iterator[Item]:
     messages, moment = conversation.messages, now()
     who = speakers([(message.role, message.name) for message in messages], user_id)
+    latest = max((index for index, speaker in enumerate(who) if speaker == "user"), default=None)
     for index, (message, speaker) in enumerate(zip(messages, who, strict=True)):
-        said_at = message.created_at or conversation.created_at
         # A message's own time tells a true repeat from a resent one, so it goes into the hash, by way of `name`.
         base = Item(
             kind="message",
             text=message_text({"content": message.content}),
             index=index,
-            said_at=min(said_at or moment, moment),
-            dated=bool(said_at),
             chat=True,
             speaker=speaker,
-            name=message.created_at.isoformat() if message.created_at else None,
+            name=in_utc(message.created_at).isoformat() if message.created_at else None,
+            **_when(message.created_at or conversation.created_at, moment, latest=index == latest),
         )
         # Only users and assistants are ever read, so the rest is not even stored.
         if base.text.strip() or not message.tool_calls:

@@ -4,6 +4,8 @@ import hashlib
 import hmac
 import secrets
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from duly.core.config import Config
@@ -12,7 +14,9 @@ from duly.core.settings import Settings
 from duly.language.embedder import make_embedder
 from duly.language.local import LocalInterpreter
 from duly.language.model import make_model
+from duly.language.secrets import mask
 from duly.services.cache import IndexCache
+from duly.store.database import Database
 from duly.store.opening import open_database
 from duly.store.request_path import RequestPath
 from duly.store.session import Session
@@ -35,13 +39,13 @@ class OpenProject:
 
 
 class Runtime:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, database: Database | None = None) -> None:
         self.settings = settings
         self.embedder = make_embedder(settings)
         self.local = LocalInterpreter(self.embedder)
         self.model = make_model(settings)
         self.work_arrived = threading.Event()
-        self.database = open_database(settings.store, settings.timeout)
+        self.database = database or open_database(settings.store, settings.timeout)
         self.request_path = RequestPath(self.database)
         self.cache = IndexCache(self.database, settings.cache_bytes)
         self._projects: dict[str, OpenProject] = {}
@@ -57,9 +61,21 @@ class Runtime:
         """A hash that cannot be made or guessed without the store."""
         return keyed_hash(self._secret, *parts)
 
-    def turn(self, project_id: str, user_id: str) -> threading.RLock:
-        """Lets one process's writes for a user queue instead of colliding. Correctness does not rest on it."""
-        return self._turns[hash((project_id, user_id)) % len(self._turns)]
+    def masked(self, stored: str) -> str:
+        """Text on its way from the store to a prompt. It may have been stored before secrets were masked."""
+        return mask(stored) if self.settings.secrets == "mask" else stored
+
+    @contextmanager
+    def turn(self, project_id: str, user_id: str) -> Iterator[None]:
+        """Lets one process's writes for a user queue instead of colliding. Correctness does not rest on it, so a write
+        that has waited long enough goes ahead."""
+        lock = self._turns[hash((project_id, user_id)) % len(self._turns)]
+        taken = lock.acquire(timeout=self.settings.timeout)
+        try:
+            yield
+        finally:
+            if taken:
+                lock.release()
 
     def project(self, project_id: str, revision: int = 0) -> OpenProject:
         """The project, at least as new as the revision."""

@@ -20,7 +20,7 @@ def start(settings: Settings) -> tuple[Runtime, Caller]:
         project_id = open_project(runtime, config)
         runtime.project(project_id)
         with suppress(UnavailableError):  # A busy reader should not keep the store from opening.
-            redaction.scrub(runtime)
+            redaction.scrub(runtime, wait=False)
     except BaseException:
         runtime.close()
         raise

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import OrderedDict
 from datetime import timedelta
+from typing import Any
 
 from duly.core.errors import RateLimitError
 from duly.services.call import Caller
@@ -18,7 +19,9 @@ def check_feedback_rate(draft: Draft) -> None:
     limit, plan = draft.call.runtime.settings.feedback_per_minute, draft.plan
     if not limit:
         return
-    recent = {"user_id": plan.user_id, "wrote": True, "created_at__gt": plan.time - _MINUTE}
+    # What lies further ahead was sent before the clock went back.
+    window = {"created_at__gt": plan.time - _MINUTE, "created_at__lt": plan.time + _MINUTE}
+    recent: dict[str, Any] = {"user_id": plan.user_id, "wrote": True, **window}
     with draft.call.peek() as session:
         if session.feedback.count(**recent) >= limit and (oldest := session.feedback.first(("created_at",), **recent)):
             wait = max(1, math.ceil((oldest.created_at + _MINUTE - plan.time).total_seconds()))

@@ -4,9 +4,10 @@ from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from duly.core import results as r
-from duly.core.errors import ConflictError
+from duly.core.errors import ConflictError, forbidden
 from duly.core.records import Edit, OutcomeRecord, Statement
 from duly.core.requests.base import ById
+from duly.core.routes import Role
 from duly.services import lessons, present, sharing
 from duly.services.call import Call
 from duly.services.commit import decide
@@ -25,6 +26,8 @@ def withdraw_nudges(draft: Draft, outcome: OutcomeRecord) -> OutcomeRecord:
 
 def undo(call: Call, request: ById) -> r.Outcome:
     first = find_outcome(call, request)
+    if call.caller.role is Role.user and _is_an_outsiders(call, first):
+        raise forbidden("A user token cannot undo what a reviewer or an evaluator did.")
 
     def decision(draft: Draft) -> OutcomeRecord:
         outcome = find_outcome(call, request)
@@ -53,6 +56,13 @@ def undo(call: Call, request: ById) -> r.Outcome:
         return draft.conclude("applied", "Undone", undoes=outcome.id, receipt_id=outcome.receipt_id)
 
     return present.outcome(call, decide(call, first.user_id, first.group, decision, signal="undo"))
+
+
+def _is_an_outsiders(call: Call, outcome: OutcomeRecord) -> bool:
+    with call.peek() as session:
+        entry = session.audit.first(("created_at",), user_id=outcome.user_id, outcome_id=outcome.id)
+        scored = session.feedback.count(user_id=outcome.user_id, id=outcome.id, signal="score")
+    return bool(scored) or (entry is not None and entry.actor in ("reviewer", "evaluator"))
 
 
 def _revert(draft: Draft, edits: Sequence[Edit]) -> list[Statement]:

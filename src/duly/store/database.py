@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from pydantic_core import from_json
 
 from duly.core.errors import UnavailableError
+from duly.store.forking import ForkGuard
 from duly.store.session import Session
 
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -38,6 +39,7 @@ class Database(ABC):
             json_deserializer=from_json,
             **options,
         )
+        self._in_use = ForkGuard(self.engine, timeout)
         self._faults = (sa.exc.DBAPIError, sa.exc.TimeoutError, OSError, self.engine.dialect.loaded_dbapi.Error)
 
     @abstractmethod
@@ -45,8 +47,13 @@ class Database(ABC):
         """Keep other processes from migrating until this transaction ends."""
 
     @abstractmethod
-    def scrub(self) -> None:
-        """Remove deleted text from the database's files, as far as the database allows."""
+    def scrub(self, *, wait: bool) -> None:
+        """Remove deleted text from the database's files, as far as the database allows. `wait` is whether to wait for
+        readers that are in the way."""
+
+    def keep_private(self, connection: sa.Connection) -> None:
+        """Take away other roles' rights to Duly's tables, where the database has roles."""
+        return
 
     @abstractmethod
     def examine(self) -> str:
@@ -64,7 +71,7 @@ class Database(ABC):
     @contextmanager
     def connect(self) -> Iterator[sa.Connection]:
         try:
-            with self.engine.connect() as connection:
+            with self._in_use, self.engine.connect() as connection:
                 yield connection
         except sa.exc.IntegrityError:
             raise Duplicate from None
@@ -75,7 +82,7 @@ class Database(ABC):
     def driver(self) -> Iterator[sa.PoolProxiedConnection]:
         """The driver's own connection. The pool finds out at the next checkout whether a fault has broken it."""
         try:
-            with closing(self.engine.raw_connection()) as connection:
+            with self._in_use, closing(self.engine.raw_connection()) as connection:
                 yield connection
         except self._faults as error:
             raise self._unavailable(error) from error

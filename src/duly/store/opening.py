@@ -9,11 +9,10 @@ from duly.core.errors import UnavailableError, ValidationError
 from duly.store.database import Database
 from duly.store.postgres import Postgres
 from duly.store.sqlite import SQLite
+from duly.store.tables import VERSION_TABLE
 
 FORMATS = ("0001", "0002")
 """Every migration, oldest first. It is repeated here so that opening a current store needs no Alembic."""
-
-VERSION_TABLE = "duly_format"
 
 
 def _database(address: str, timeout: float) -> Database:
@@ -31,8 +30,10 @@ def open_database(address: str, timeout: float) -> Database:
             current = _is_current(database, connection)
         if isinstance(database, SQLite):
             database.use_wal()
-        if not current:
-            _migrate(database)
+        with database.write() as session:
+            if not current:
+                _migrate(database, session.connection)
+            database.keep_private(session.connection)
     except BaseException:
         database.close()
         raise
@@ -60,13 +61,12 @@ def _is_current(database: Database, connection: sa.Connection) -> bool:
     return bool(found == FORMATS[-1])
 
 
-def _migrate(database: Database) -> None:
+def _migrate(database: Database, connection: sa.Connection) -> None:
     from alembic import command
     from alembic.config import Config
 
-    with database.write() as session:
-        database.lock_schema(session.connection)
-        if not _is_current(database, session.connection):
-            config = Config(attributes={"connection": session.connection, "version_table": VERSION_TABLE})
-            config.set_main_option("script_location", str(Path(__file__).parent / "migrations").replace("%", "%%"))
-            command.upgrade(config, "head")
+    database.lock_schema(connection)
+    if not _is_current(database, connection):
+        config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
+        config.set_main_option("script_location", str(Path(__file__).parent / "migrations").replace("%", "%%"))
+        command.upgrade(config, "head")

@@ -10,9 +10,18 @@ import sqlalchemy as sa
 
 from duly.core.errors import UnavailableError, ValidationError
 from duly.store.database import Database
+from duly.store.tables import VERSION_TABLE, metadata
 
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # One system call, where epoll takes four.
 _MIGRATION_LOCK = int.from_bytes(b"duly")
+# Both names come back quoted for use in a statement. A role that is not the owner cannot revoke, and sees none.
+_GRANTS = sa.text("""
+    SELECT DISTINCT c.oid::regclass::text, CASE WHEN a.grantee = 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END
+    FROM pg_class c, aclexplode(c.relacl) a
+    WHERE c.relkind = 'r' AND c.relname = ANY(:tables) AND pg_table_is_visible(c.oid)
+        AND pg_has_role(c.relowner, 'USAGE') AND a.grantee <> c.relowner
+        AND a.grantee <> (SELECT oid FROM pg_roles WHERE rolname = current_user)
+""").bindparams(tables=[*metadata.tables, VERSION_TABLE])
 
 
 class Postgres(Database):
@@ -56,7 +65,14 @@ class Postgres(Database):
     def lock_schema(self, connection: sa.Connection) -> None:
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
 
-    def scrub(self) -> None:
+    def keep_private(self, connection: sa.Connection) -> None:
+        """Default privileges, such as Supabase's for `anon`, reach new tables, and restored ones too."""
+        if connection.execute(_GRANTS).first():
+            self.lock_schema(connection)
+            for table, role in connection.execute(_GRANTS).all():
+                connection.exec_driver_sql(f"REVOKE ALL ON {table} FROM {role} CASCADE".replace("%", "%%"))
+
+    def scrub(self, *, wait: bool) -> None:
         """Dead rows stay in PostgreSQL's files until they are vacuumed, which is the operator's to schedule."""
 
     def examine(self) -> str:

@@ -44,3 +44,12 @@ def next_notice(session: Session, now: datetime) -> tuple[str, ReviewRecord] | N
     due = sa.select(*columns).where(reviews.c.notify_at.is_not(None), reviews.c.notify_at <= now)
     row = session.connection.execute(due.order_by(reviews.c.notify_at).limit(1)).first()
     return (row[-1], session.reviews.build(row)) if row else None
+
+
+def rewind(session: Session, now: datetime, beyond: datetime) -> None:
+    """Reschedule from now the runs whose last change lies beyond a time that has yet to come."""
+    ahead = sa.select(T.c.project_id, T.c.user_id, T.c.id, T.c.due_at, T.c.updated_at)
+    ahead = ahead.where(T.c.due_at.is_not(None), T.c.due_at > beyond, T.c.updated_at > beyond)
+    for run in session.connection.execute(ahead.with_for_update(skip_locked=True)).all():
+        one = T.update().filter_by(project_id=run.project_id, user_id=run.user_id, id=run.id)
+        session.connection.execute(one.values(due_at=now + (run.due_at - run.updated_at), updated_at=now))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
@@ -106,6 +107,10 @@ class Session:
 
     def drop_fact(self, name: str, value: str) -> None:
         self.connection.execute(t.facts.delete().where(t.facts.c.name == name, t.facts.c.value == value))
+
+    def revoke_expired_keys(self, moment: datetime) -> None:
+        expired = (t.keys.c.expires_at <= moment, ~t.keys.c.revoked)
+        self.connection.execute(t.keys.update().where(*expired).values(revoked=True))
 
     def projects(self, **where: str) -> list[r.Project]:
         rows = self.connection.execute(sa.select(t.projects).filter_by(**where).order_by(t.projects.c.name))

@@ -1,10 +1,11 @@
 """SQLite: one file, shared by any number of processes on one machine."""
 
 import os
+import shutil
 import sqlite3
-import sys
 import tempfile
-import threading
+import time
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,20 +14,9 @@ import sqlalchemy as sa
 
 from duly.core.errors import UnavailableError, ValidationError
 from duly.store.database import Database
+from duly.store.write_lock import WriteLock
 
-if sys.platform == "win32":
-    from filelock import FileLock as _file_lock
-else:
-    import fcntl
-
-    @contextmanager
-    def _file_lock(path: str) -> Iterator[None]:
-        file = os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(file)
+_LOOK_AGAIN_SECONDS = 0.2
 
 
 class SQLite(Database):
@@ -34,12 +24,14 @@ class SQLite(Database):
     begin_write = "BEGIN IMMEDIATE"
 
     def __init__(self, path: str, timeout: float) -> None:
-        self._scratch = tempfile.TemporaryDirectory(prefix="duly-") if path == ":memory:" else None
-        self.path = Path(self._scratch.name, "duly.db") if self._scratch else Path(path).expanduser().resolve()
+        scratch = tempfile.mkdtemp(prefix="duly-") if path == ":memory:" else None
+        self._remove_scratch = weakref.finalize(self, _remove, scratch, os.getpid())
+        self.path = Path(scratch, "duly.db") if scratch else Path(path).expanduser().resolve()
         self.label = path
         if not self.path.parent.is_dir():
             raise UnavailableError(f"The store {path} cannot be created: its folder does not exist.")
-        self._writer = threading.Lock()
+        self._timeout = timeout
+        self._writer = WriteLock(f"{self.path}-lock", timeout)
         super().__init__(
             sa.URL.create("sqlite", database=str(self.path)),
             timeout,
@@ -67,7 +59,7 @@ class SQLite(Database):
         if connection.info.get("sync") != sync:
             connection.cursor().execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
             connection.info["sync"] = sync
-        with self._writer, _file_lock(f"{self.path}-lock"):
+        with self._writer.held():
             yield
 
     def lock_schema(self, connection: sa.Connection) -> None:
@@ -92,18 +84,40 @@ class SQLite(Database):
         finally:
             partial.unlink(missing_ok=True)
 
-    def scrub(self) -> None:
+    def scrub(self, *, wait: bool) -> None:
         """`secure_delete` is not enough: when rows move between pages, old copies stay in the unused middle of
-        those pages. Only rebuilding the file removes them."""
+        those pages. Only rebuilding the file removes them. While a reader holds on to the log, a rebuild would only
+        add a copy of the whole store to it, so the log is emptied first."""
+        deadline = time.monotonic() + (self._timeout if wait else 3 * _LOOK_AGAIN_SECONDS)
+        self._empty_log(deadline)
         with self.connect() as connection, self.writing(connection.connection, sync=True):
             connection.exec_driver_sql("VACUUM")
-            if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
+        self._empty_log(max(deadline, time.monotonic() + 10 * _LOOK_AGAIN_SECONDS))
+
+    def _empty_log(self, deadline: float) -> None:
+        """Waits for readers outside the write lock, so that recalls go on meanwhile."""
+        while True:
+            with self.connect() as connection, self.writing(connection.connection, sync=True):
+                connection.exec_driver_sql("PRAGMA busy_timeout = 10")
+                try:
+                    blocked = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
+                finally:
+                    connection.exec_driver_sql(f"PRAGMA busy_timeout = {round(1000 * self._timeout)}")
+            if not blocked:
+                return
+            if time.monotonic() > deadline:
                 raise UnavailableError(
                     "The rows are erased, but another reader keeps their text in SQLite's log; "
                     "once it has finished, `duly doctor` or the next start completes the erasure."
                 )
+            time.sleep(_LOOK_AGAIN_SECONDS)
 
     def close(self) -> None:
         super().close()
-        if self._scratch:
-            self._scratch.cleanup()
+        self._remove_scratch()
+
+
+def _remove(scratch: str | None, creator: int) -> None:
+    """A forked child leaves its parent's store alone."""
+    if scratch and os.getpid() == creator:
+        shutil.rmtree(scratch, ignore_errors=True)

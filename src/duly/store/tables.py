@@ -11,6 +11,7 @@ from sqlalchemy.engine import Dialect
 from duly.core.records import Vector
 
 metadata = sa.MetaData()
+VERSION_TABLE = "duly_format"  # Alembic's, which holds the last migration.
 
 
 class Time(sa.TypeDecorator[datetime]):
@@ -157,7 +158,7 @@ runs = _rows(
     "runs",
     *_required(Text, "group", "input_type", "status"),
     *_optional(Text, "buffer", "merged_into", "error", "trace_id", "traceparent"),
-    *_required(JSON, "steps", "items", "properties", "provenance", "skipped", "outcome_ids", "usage"),
+    *_required(JSON, "steps", "items", "properties", "skipped", "outcome_ids", "usage"),
     *_required(Integer, "step", "attempt", "tries"),
     *_required(Time, "updated_at"),
     *_optional(Time, "due_at"),
@@ -207,7 +208,12 @@ _index(idempotency, "project_id", "created_at")
 
 marks = _rows("marks", *_required(JSON, "ids"))
 
-keys = _rows("keys", *_required(Text, "name", "role", "digest", "hint"), *_optional(Time, "expires_at"))
+keys = _rows(
+    "keys",
+    *_required(Text, "name", "role", "digest", "hint"),
+    *_required(Boolean, "revoked"),
+    *_optional(Time, "expires_at"),
+)
 _index(keys, "digest", unique=True)
 
 for _table in (statements, receipts, outcomes, feedback, runs, audit):

@@ -30,16 +30,21 @@ def _not_blank(value: str) -> str:
     return value
 
 
-def _utc(value: datetime) -> datetime:
+def _plausible(value: datetime) -> datetime:
     if not 1900 <= value.year <= 9000:
         raise ValueError("must lie between the years 1900 and 9000")
+    return value
+
+
+def in_utc(value: datetime) -> datetime:
     return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
 
 
 Id = Annotated[str, AfterValidator(_uuid), WithJsonSchema({"type": "string", "format": "uuid"})]
 Text = Annotated[str, AfterValidator(_not_blank)]
 Label = Annotated[str, Field(max_length=255), AfterValidator(_not_blank)]
-Time = Annotated[datetime, AfterValidator(_utc)]
+StatedTime = Annotated[datetime, AfterValidator(_plausible)]  # It keeps its zone, or its lack of one.
+Time = Annotated[StatedTime, AfterValidator(in_utc)]
 Labels = Annotated[dict[Label, Label], Field(max_length=32)]
 Globs = Annotated[list[Label], Field(max_length=100)]
 Ids = Annotated[list[Id], Field(max_length=1000)]

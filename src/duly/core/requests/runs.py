@@ -5,13 +5,13 @@ from typing import Any, Literal, Self
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from duly.core.inputs import over_limit
-from duly.core.requests.base import Body, Label, Labels, Paged, Scoped, Text, Time, bad_request, check_memories
+from duly.core.requests.base import Body, Label, Labels, Paged, Scoped, StatedTime, Text, bad_request, check_memories
 from duly.core.settings import Settings
 
 
 class Dated(Body):
-    created_at: Time | None = None
-    updated_at: Time | None = None
+    created_at: StatedTime | None = None
+    updated_at: StatedTime | None = None
 
 
 class Strings(Dated):
@@ -31,7 +31,7 @@ class Message(Body):
     role: Literal["user", "assistant", "system", "tool", "developer", "function"]
     content: str | list[Any] = ""
     name: str | None = None
-    created_at: Time | None = None
+    created_at: StatedTime | None = None
     tool_calls: list[dict[str, Any]] = []
 
 

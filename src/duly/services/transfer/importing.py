@@ -14,15 +14,21 @@ from duly.core.plan import Plan
 from duly.core.records import Owner, Row, Statement, VersionRecord
 from duly.core.scope import Scope
 from duly.language.embedder import embed_statements
+from duly.language.secrets import mask_fields
 from duly.services import marks
 from duly.services.call import Call
 from duly.services.commit import apply
 from duly.services.transfer import archive, foreign
-from duly.services.transfer.readers import Line
+from duly.services.transfer.readers import Line, column_name
 from duly.store.session import Session
 
 _BATCH = 256
 _BATCH_CHARS = 2**21
+# The columns of an export that hold what a person or a model wrote.
+_FREE_TEXT = {
+    *("content", "occasion", "subject", "name", "provenance", "state", "query", "output", "goal", "steps"),
+    *("metadata", "text", "items"),
+}
 
 
 @dataclass
@@ -31,6 +37,7 @@ class Report:
     present: int = 0  # Already there, or corrected, forgotten or erased since.
     other_rows: int = 0  # Receipts, outcomes and the like, in a Duly export.
     bad: int = 0
+    masked: int = 0  # Rows out of which a secret was taken.
 
 
 @dataclass
@@ -52,6 +59,7 @@ class Importer:
                 if isinstance(row, ValidationError):
                     raise row
                 row = plain(row, self.call.runtime.settings.max_json_depth + 8)
+                row = self._masked(row, own_format)
                 batch.append(self._own(row) if own_format else self._foreign(row))
                 size += len(str(row))
             except ValidationError as error:
@@ -63,6 +71,18 @@ class Importer:
                 batch, size = [], 0
         self._write(batch, own_format)
         return self.report
+
+    def _masked(self, row: Any, own_format: bool) -> Any:
+        if self.call.runtime.settings.secrets == "keep" or not isinstance(row, dict):
+            return row
+        if not own_format:
+            masked = mask_fields(row, [name for name in row if not _names_something(column_name(name))])
+        elif isinstance(row.get("row"), dict):
+            masked = {**row, "row": mask_fields(row["row"], _FREE_TEXT)}
+        else:
+            return row
+        self.report.masked += masked != row
+        return masked
 
     def _foreign(self, row: Any) -> Statement:
         return foreign.to_statement(self.call, self.config, row, self.defaults, self.ignore_case)
@@ -118,6 +138,10 @@ class Importer:
         }
         kept = [statement for statement in reversed(fresh.values()) if gone.isdisjoint(keys[statement.id])]
         return [_join_bounded(session, statement) for statement in kept]
+
+
+def _names_something(column: str) -> bool:
+    return column in ("id", "user", "userid", "group", "topic", "properties") or column.endswith("_id")
 
 
 def _join_bounded(session: Session, statement: Statement) -> Statement:

@@ -50,10 +50,22 @@ def open_source(path: Path) -> Source:
         return Source(archive.rows(row, lines), parse(Config, row.get("config")), mode, str(row.get("salt")))
     if foreign.is_engram(row):
         groups = path.with_name(GROUPS)
-        return Source(
-            chain([first], lines), load_config(groups) if groups.exists() else None, "ignore-case", engram=True
-        )
+        config, notes = _open_to_users(load_config(groups)) if groups.exists() else (None, [])
+        return Source(chain([first], lines), config, "ignore-case", engram=True, notes=notes)
     return Source(chain([first], lines))
+
+
+def _open_to_users(config: Config) -> tuple[Config, list[str]]:
+    """Engram extracts a user's chat into shared topics. A group that has no others would refuse such an add."""
+    groups, notes = dict(config.groups), []
+    for name, group in config.groups.items():
+        if not group.extractable("any user"):
+            shared = {key: t.model_copy(update={"from_users": True}) for key, t in group.extractable("").items()}
+            groups[name] = group.model_copy(update={"topics": group.topics | shared})
+            notes += [
+                f"{name}/{key} has from_users = true: as in Engram, all users see what any user adds." for key in shared
+            ]
+    return config.model_copy(update={"groups": groups}), notes
 
 
 def import_file(
@@ -93,6 +105,8 @@ def import_file(
             config = call.config
         importer = Importer(call, config, ignore_case, defaults, dry_run, complain, advance)
         report = importer.run(source.lines, own_format=source.salt is not None)
+    if report.masked:
+        source.notes.append(f"Secrets, such as keys or card numbers, became [secret] in {report.masked:,} of the rows.")
     return report, source.notes + (_llm_advice(config) if source.engram and not settings.model else [])
 
 

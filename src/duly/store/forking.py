@@ -1,0 +1,67 @@
+"""Lets no open connection cross a fork.
+
+A child would share a PostgreSQL socket with its parent. With SQLite it is worse: the child's library believes that it
+holds the parent's file locks, even for connections that it opens anew, and so the parent may delete a log in use.
+"""
+
+import os
+import threading
+import weakref
+
+import sqlalchemy as sa
+
+
+class ForkGuard:
+    """Counts the connections in use. A fork waits until there are none, and closes the idle ones."""
+
+    def __init__(self, engine: sa.Engine, timeout: float) -> None:
+        self._engine, self._timeout = engine, timeout
+        self._idle = threading.Condition()
+        self._in_use = 0
+        with _forking:
+            _guards.add(self)
+
+    def __enter__(self) -> None:
+        with self._idle:
+            self._in_use += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._idle:
+            self._in_use -= 1
+            if not self._in_use:
+                self._idle.notify()
+
+    def hold(self) -> None:
+        self._idle.acquire()
+        self._idle.wait_for(lambda: not self._in_use, self._timeout)
+        self._engine.dispose()
+
+    def release(self, *, child: bool) -> None:
+        if child:
+            self._idle, self._in_use = threading.Condition(), 0
+        else:
+            self._idle.release()
+
+
+_guards: weakref.WeakSet[ForkGuard] = weakref.WeakSet()
+_held: list[ForkGuard] = []
+_forking = threading.Lock()
+
+
+def _before() -> None:
+    _forking.acquire()
+    _held.extend(_guards)
+    for guard in _held:
+        guard.hold()
+
+
+def _after(*, child: bool) -> None:
+    while _held:
+        _held.pop().release(child=child)
+    _forking.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before, after_in_parent=lambda: _after(child=False), after_in_child=lambda: _after(child=True)
+    )

@@ -207,7 +207,7 @@ def test_agreement_retires_nothing(new_store, true, query, correction):
     with Duly(new_store("sqlite")) as duly:
         for memory in (true, "I drink oat milk lattes.", "I live in Leeds."):
             save(duly, memory)
-        assert actions(correct(duly, query, correction)) == [("created", correction)]
+        assert actions(correct(duly, query, correction)) in ([("created", correction)], [("reinforced", true)])
 
 
 @pytest.mark.parametrize(

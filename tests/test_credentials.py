@@ -39,6 +39,7 @@ TABLE = {
     "POST /v1/runs/{id}/retry": ("app", {}),
     "GET /v1/export": ("token", U),
     "DELETE /v1/users/{user_id}": ("token", {}),
+    "GET /v1/erasure-preview": ("app", U),
     "GET /v1/groups": ("token", {}),
     "GET /v1/groups/by-name": ("token", {}),
     "GET /v1/auth/verify": ("token", {}),

@@ -16,6 +16,7 @@ import sqlalchemy as sa
 
 from duly import AsyncDuly, AuthError, Duly, RateLimitError, UnavailableError
 from duly.language import words
+from duly.language.judge import shipped
 from duly.store import tables
 from tests.support import ADMIN_KEY, connected, contents, correct, save, say, serving, user
 
@@ -152,11 +153,11 @@ def test_a_clock_that_goes_back_stops_no_run_shuts_no_limit_and_revives_no_key(s
 
 
 @pytest.mark.parametrize("path", ["/v1/remember", "/console/sign-in"])
-def test_a_stalled_upload_is_closed(new_store, path):
-    with serving(new_store("sqlite"), timeout=0.3, workers=0) as url:
-        with socket.create_connection(("127.0.0.1", urlsplit(url).port), timeout=60) as connection:
-            connection.sendall(f"POST {path} HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n\r\n{{".encode())
-            assert connection.makefile("rb").read().startswith(b"HTTP/1.1 408")
+def test_a_stalled_upload_is_closed(new_store, stack, path):
+    url = stack.enter_context(serving(new_store("sqlite"), timeout=0.3, workers=0))
+    with socket.create_connection(("127.0.0.1", urlsplit(url).port), timeout=60) as connection:
+        connection.sendall(f"POST {path} HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n\r\n{{".encode())
+        assert connection.makefile("rb").read().startswith(b"HTTP/1.1 408")
 
 
 @pytest.mark.parametrize(
@@ -184,8 +185,6 @@ def test_a_live_message_from_before_a_correction_still_loses(store):
 
 
 def test_a_long_input_gives_the_judge_a_bounded_share_of_work_for_each_fact(store, monkeypatch):
-    from duly.language.judge import shipped
-
     read, sizes = shipped().read, []
     monkeypatch.setattr(
         shipped(), "read", lambda text, memories=(), *more: sizes.append(len(memories)) or read(text, memories, *more)

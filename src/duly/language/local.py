@@ -19,6 +19,7 @@ _ALWAYS_MARGIN, _ALWAYS_FLOOR = 0.15, 0.45
 _AT_ONCE = 6  # The judge was trained on no more memories than this at a time.
 _UNRELATED = 0.15  # The closeness below which a memory is not worth the judge's time, unless the answer had it.
 _SLACK_CHARS = 20
+_ANSWER_CHARS = 1000
 
 
 class LocalInterpreter:
@@ -114,7 +115,7 @@ def _read(text: str, statements: Sequence[Statement], request: str | None, answe
 
 def _shortlist(claim: Claim, candidates: Sequence[Candidate]) -> list[Statement]:
     """The nearest candidates by meaning and by shared words, and then the rest of those that the answer had."""
-    said = content_stems(f"{claim.text} {claim.output or ''}")
+    said = content_stems(f"{claim.text} {(claim.output or '')[:_ANSWER_CHARS]}")
 
     def closeness(candidate: Candidate) -> float:
         pairs = ((ours, theirs) for ours in claim.vectors for theirs in candidate.vectors)

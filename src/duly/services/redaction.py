@@ -82,8 +82,9 @@ def _blank_own(
 
 def _cut_from_everyone(session: Session, versions: Sequence[VersionRecord], spared: Collection[str]) -> None:
     """A shared memory may have been shown to anyone. Their records are their own, so only its very words go, and only
-    a wording that was ever live. The feedback that wrote it goes whole."""
-    quotes = Quotes([version for version in versions if version.state["status"] == "active"])
+    if it was ever live. The feedback that wrote it goes whole."""
+    live = {version.statement_id for version in versions if version.state["status"] == "active"}
+    quotes = Quotes([version for version in versions if version.statement_id in live])
     wrote = {version.source.get("outcome_id") for version in versions if version.action in ("created", "updated")}
     for receipt in session.receipts.scan():
         if quotes.quoted_in(list(_said(receipt).values())):

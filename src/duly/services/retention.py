@@ -20,7 +20,7 @@ def is_due(runtime: Runtime) -> bool:
     """Of all the workers that ask within one interval, one is told yes."""
     with runtime.database.write() as session:
         last = session.fact(_LAST)
-        if last and now() - datetime.fromisoformat(last) < timedelta(seconds=runtime.settings.prune_seconds):
+        if last and abs(now() - datetime.fromisoformat(last)) < timedelta(seconds=runtime.settings.prune_seconds):
             return False
         return session.swap_fact(_LAST, last, now().isoformat())
 

@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 DATA ?= ../shared/data
 
-.PHONY: run test lint chaos bench bench-quality train
+.PHONY: run test lint chaos bench bench-quality train docs
 
 run: .venv/base
 	$(BIN)/duly serve
@@ -27,8 +27,13 @@ bench: .venv/bench
 bench-quality: .venv/bench
 	$(BIN)/python -m benchmarks.quality --data $(DATA) $(ARGS)
 
-train: .venv/bench
+train: .venv/train
 	$(BIN)/python -m training.fit --data $(DATA)
+	$(BIN)/python -m training.export
+	$(BIN)/python -m training.calibrate
+
+docs: .venv/base
+	$(BIN)/python -m tools.reference
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -46,4 +51,9 @@ $(BIN)/python:
 .venv/bench: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing Duly and its peers into .venv"
 	$(INSTALL) --editable '.[bench]'
+	@touch $@ .venv/base
+
+.venv/train: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Duly and PyTorch into .venv"
+	$(INSTALL) --editable '.[train]'
 	@touch $@ .venv/base

@@ -4,8 +4,8 @@ import logging
 import os
 from functools import cache
 
-from duly.core.settings import Settings
-from duly.language.embedder import make_embedder
+from duly.schema.settings import Settings
+from duly.text.embedder import make_embedder
 
 DIMENSIONS = 384
 

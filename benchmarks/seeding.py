@@ -6,13 +6,13 @@ from contextlib import closing
 from functools import cache
 
 from benchmarks import datasets, peers
-from duly.core.items import Item, dump
-from duly.core.plan import Plan
-from duly.core.records import RunRecord, Statement, Vectors, now
-from duly.core.settings import load_settings
-from duly.services.call import Call
-from duly.services.commit import apply
-from duly.services.startup import start
+from duly.engine.call import Call
+from duly.engine.commit import apply
+from duly.engine.plan import Plan
+from duly.maintenance.startup import start
+from duly.schema.records import MemoryRecord, RunRecord, Vectors, now
+from duly.schema.run_items import Item, dump
+from duly.schema.settings import load_settings
 
 TRAINING = datasets.HELD_OUT.parents[2] / "training" / "data"
 CASES = datasets.read_lines(TRAINING / "corrections.jsonl")
@@ -43,10 +43,10 @@ def fill(store, size, per_user=PER_USER):
     with closing(runtime):
         call, plan = Call(runtime, admin), Plan("")
         for number, (user, text, vector) in enumerate(rows(size, per_user), 1):
-            statement = Statement(
+            memory = MemoryRecord(
                 user_id=user, group="default", topic="UserKnowledge", content=text, source={"actor": "user"}
             )
-            plan.statements[statement.id], plan.vectors[statement.id] = statement, Vectors(vector)
+            plan.memories[memory.id], plan.vectors[memory.id] = memory, Vectors(vector)
             if number % 50_000 == 0 or number == size:
                 with call.write() as session:
                     apply(call, session, plan)

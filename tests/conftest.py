@@ -2,6 +2,7 @@ import ipaddress
 import os
 import sys
 import uuid
+from collections import Counter
 from contextlib import ExitStack
 
 import httpx2
@@ -41,6 +42,14 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("DULY_TEST_NO_SKIPS"):
         report.outcome, report.longrepr = "failed", f"Nothing may be skipped here: {report.longrepr}"
     return report
+
+
+def pytest_terminal_summary(terminalreporter):
+    reasons = Counter(
+        report.longrepr[2].removeprefix("Skipped: ") for report in terminalreporter.stats.get("skipped", ())
+    )
+    for reason, count in reasons.most_common():
+        terminalreporter.line(f"Skipped {count}: {reason}")
 
 
 @pytest.fixture

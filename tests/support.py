@@ -15,11 +15,11 @@ from pathlib import Path
 import sqlalchemy as sa
 import uvicorn
 
-from duly.core.settings import load_settings
-from duly.pipeline.worker import Worker
+from duly.access.keys import ensure_admin_key
+from duly.maintenance.startup import start
+from duly.runs.worker import Worker
+from duly.schema.settings import load_settings
 from duly.server.app import create_app
-from duly.services.keys import ensure_admin_key
-from duly.services.startup import start
 
 ROOT = Path(__file__).parent.parent
 ADMIN_KEY = "test-admin-key"

@@ -10,11 +10,11 @@ import pytest
 import typer.main
 
 from duly import cli
-from duly.core.routes import ROUTES
-from duly.core.settings import Settings
+from duly.schema.settings import Settings
 from tests.support import ROOT
+from tools import reference
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -28,11 +28,16 @@ def test_python_examples(page, tmp_path):
     assert done.returncode == 0, done.stderr.decode()
 
 
-def test_the_reference_names_every_setting_route_and_command():
+def test_the_reference_names_every_setting_and_command():
     configuration, api = ((ROOT / "docs" / f"{name}.md").read_text("utf-8") for name in ("configuration", "api"))
     assert [name for name in Settings.model_fields if f"DULY_{name.upper()}" not in configuration] == []
-    assert [route.path for route in ROUTES if f"`{route.method} {route.path}`" not in api] == []
     assert [name for name in typer.main.get_command(cli.app).commands if f"duly {name}" not in api] == []
+
+
+def test_the_generated_reference_is_current_and_whole():
+    for page, text in reference.pages().items():
+        assert page.read_text("utf-8") == text, "Run `make docs`."
+        assert ": None" not in text, "An argument has no description."
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -5,7 +5,7 @@ import zlib
 import pytest
 
 from duly import Duly, UnavailableError
-from duly.core.settings import Settings
+from duly.schema.settings import Settings
 from tests.support import ASK, MAPLE, SHALLOWER, UPRIGHT, actions, command, correct, save, stand_in
 
 

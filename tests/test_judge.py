@@ -3,9 +3,9 @@
 import pytest
 
 from duly import Duly
-from duly.core.reconcile import Verdict
-from duly.language.judge import Opinion
-from duly.language.verdicts import verdict_on
+from duly.schema.claims import Verdict
+from duly.text.judge.model import Opinion
+from duly.text.judge.verdicts import verdict_on
 from tests.support import ROOT, actions, contents, correct, save, say, user
 
 OTHERS = ("I play the oboe.", "I prefer window seats.")

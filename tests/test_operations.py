@@ -208,7 +208,14 @@ def test_doctor(store):
     model = {"DULY_MODEL": "m", "DULY_MODEL_URL": f"http://127.0.0.1:{closed_port()}/v1"}
     done = command("doctor", "--store", store, "--json", env=model, check=False)
     results = {finding["check"]: finding["result"] for finding in json.loads(done.stdout)}
-    assert results == {"store": "ok", "embedder": "ok", "LLM": "failed", "erasure": "ok", "secrets": "ok", "runs": "warning"}
+    assert results == {
+        "store": "ok",
+        "embedder": "ok",
+        "LLM": "failed",
+        "erasure": "ok",
+        "secrets": "ok",
+        "runs": "warning",
+    }
     assert done.returncode == 1
 
 

@@ -1,13 +1,17 @@
 """Programs written against a release keep working, and what a release stored still opens."""
 
+import base64
 import gzip
+import hmac
+import json
+import time
 
 import pytest
 
 from duly import Duly
-from duly.language.fingerprint import fingerprint
+from duly.text.fingerprint import fingerprint
 from tests import surface
-from tests.support import ASK, SHALLOWER, UPRIGHT, command, contents, say, user
+from tests.support import ADMIN_KEY, ASK, SHALLOWER, UPRIGHT, command, connected, contents, say, serving, user
 from tests.surface import breaks
 
 
@@ -19,10 +23,21 @@ def test_the_check_sees_a_break():
     ]
 
 
-def test_the_surface_is_kept_and_its_additions_are_recorded():
-    for released, current in surface.compared():
-        assert breaks(released, current) == []
-        assert sorted(current - released) == [], "If these are meant to be public, run `python -m tests.surface`."
+def test_what_the_released_docs_show_is_kept():
+    assert breaks(set(surface.PROMISED.read_text().splitlines()), surface.current()) == []
+
+
+def test_a_token_of_the_release_still_verifies(new_store):
+    """It is Base64 of its claims, and then their keyed hash."""
+    with serving(store := new_store("sqlite")) as url, Duly(url, api_key=ADMIN_KEY) as admin, connected(store) as raw:
+        secret = raw.exec_driver_sql("SELECT value FROM duly_facts WHERE name = 'secret'").scalar()
+        project_id = admin.keys.verify().project_id
+        admin.remember("I keep bees.", user_id="mira")
+        epoch = raw.exec_driver_sql("SELECT epoch FROM duly_owners WHERE user_id = 'mira'").scalar()
+        claims = json.dumps([time.time() + 900, project_id, "embedded", "mira", epoch])
+        payload = base64.urlsafe_b64encode(claims.encode()).decode().rstrip("=")
+        signature = hmac.new(secret.encode(), f"token\x00{payload}".encode(), "sha256").hexdigest()[:40]
+        assert Duly(url, api_key=f"dulyu_{payload}.{signature}").keys.verify().user_id == "mira"
 
 
 @pytest.mark.parametrize("form", ["file", "export to sqlite", "export to postgres"])
@@ -46,7 +61,7 @@ def test_a_store_of_format_0001(new_store, form):
         assert contents(duly) == ["Give prices including tax.", "I play the oboe.", UPRIGHT, "city: Leeds"]
 
 
-def test_marks_are_still_hashes_of_the_same_words():
+def test_tombstones_are_still_hashes_of_the_same_words():
     """Erased text cannot be hashed again, so a change here would let it come back."""
     texts = ("No, as I said: The user has 2 cats, -5°C & $40 (don't ask)!", "Mira likes Ｔｅａ 👍", "我喜欢茶", "?!")
     assert [fingerprint(text, "mira") for text in texts] == [

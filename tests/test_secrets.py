@@ -5,8 +5,8 @@ import json
 import pytest
 
 from duly import Duly
-from duly.language.secrets import mask
 from duly.testing import ScriptedModel
+from duly.text.secrets import mask
 from tests.support import command, contents, correct, save, say, stand_in, traces_of, user
 from tests.test_embedders import hashed
 

@@ -15,9 +15,9 @@ import pytest
 import sqlalchemy as sa
 
 from duly import AsyncDuly, AuthError, Duly, RateLimitError, UnavailableError
-from duly.language import words
-from duly.language.judge import shipped
 from duly.store import tables
+from duly.text import words
+from duly.text.judge.model import shipped
 from tests.support import ADMIN_KEY, connected, contents, correct, save, say, serving, user
 
 FORKING = """

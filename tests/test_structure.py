@@ -3,6 +3,7 @@
 import inspect
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -10,8 +11,8 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from duly import AsyncDuly, Duly
-from duly.core import routes
-from duly.services.dispatch import HANDLERS
+from duly.dispatch import HANDLERS
+from duly.schema import routes
 from duly.store import opening, tables
 from tests.support import ADMIN_KEY, ROOT, connected, stand_in
 
@@ -28,6 +29,11 @@ def test_the_sync_and_async_clients_match():
     address = "http://127.0.0.1:1"
     assert surface(Duly(address)) == surface(AsyncDuly(address))
     assert inspect.signature(Duly) == inspect.signature(AsyncDuly)
+
+
+def test_no_folder_holds_more_than_18_modules():
+    folders = Counter(module.parent for module in (ROOT / "src").rglob("*.py"))
+    assert [folder.name for folder, modules in folders.items() if modules > 18] == []
 
 
 def test_every_route_has_a_handler():

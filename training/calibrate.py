@@ -9,9 +9,9 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from statistics import mean
 
-from duly.core.reconcile import Verdict
-from duly.language import judge
-from duly.language.verdicts import verdict_on
+from duly.schema.claims import Verdict
+from duly.text.judge.model import FOLDER, Judge, Thresholds
+from duly.text.judge.verdicts import verdict_on
 from training.examples import family_cases
 
 # The shares of cases that the thresholds may get wrong.
@@ -77,18 +77,18 @@ def print_errors(rows, limits):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", type=Path, default=judge.FOLDER)
+    parser.add_argument("--model", type=Path, default=FOLDER)
     parser.add_argument("--errors", action="store_true", help="list the cases that it gets wrong")
     options = parser.parse_args()
     target = options.model / "thresholds.json"
     if not target.exists():
-        target.write_text(json.dumps(asdict(judge.Thresholds(*[0.5] * 7))))
-    model, cases = judge.Judge(options.model), family_cases("tuning")
+        target.write_text(json.dumps(asdict(Thresholds(*[0.5] * 7))))
+    model, cases = Judge(options.model), family_cases("tuning")
     rows = [(case, model.read(case.wordings[0], case.memories, case.request, case.answer)) for case in cases]
     corrections, chat = ([row for row in rows if bool(row[0].request) == asked] for asked in (True, False))
     same = next(t for t in STEPS if t >= 0.5 and wrongly(Verdict.SAME, "s", rows, same=t) <= TAKEN_FOR_A_REPEAT)
     print(f"repeats: {caught({Verdict.SAME}, 's', rows, same=same):.1%} recognised")
-    limits = judge.Thresholds(
+    limits = Thresholds(
         *retire_and_ask("corrections", corrections, DOUBTED),
         *retire_and_ask("chat", chat, DOUBTED_IN_CHAT),
         same,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks import datasets
-from duly.language.packing import blank
+from duly.text.judge.packing import blank
 from training import families, memora
 from training.families import Case
 

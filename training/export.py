@@ -9,15 +9,15 @@ from pathlib import Path
 import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
 
-from duly.language import judge
-from duly.language.packing import pack
+from duly.text.judge.model import FOLDER
+from duly.text.judge.packing import pack
 from training import network
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, default=Path("build/judge"), help="folder of the checkpoint")
-    parser.add_argument("--to", type=Path, default=judge.FOLDER)
+    parser.add_argument("--to", type=Path, default=FOLDER)
     options = parser.parse_args()
     model, tokenizer = network.pretrained()
     model.load_state_dict(torch.load(options.work / "checkpoint.pt")["model"])

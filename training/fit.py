@@ -11,8 +11,8 @@ from pathlib import Path
 import torch
 from torch.nn import functional
 
-from duly.language.judge import COMPATIBLE, FOREIGN, FRAGMENT, LASTING, PARTLY, REPLACED, SAME, WRONG
-from duly.language.packing import pack
+from duly.text.judge.model import COMPATIBLE, FOREIGN, FRAGMENT, LASTING, PARTLY, REPLACED, SAME, WRONG
+from duly.text.judge.packing import pack
 from training import examples, network
 
 # For each pass: whether it has the families, the share of the single cases that it has, and its first and last rate.

@@ -4,9 +4,8 @@ import random
 from pathlib import Path
 
 from benchmarks import datasets
-from duly.language import speech
-from duly.language.wording import sentences
-from duly.language.words import terms
+from duly.text import speech
+from duly.text.words import sentences, terms
 from training.families import Case
 
 

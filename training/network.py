@@ -1,4 +1,4 @@
-"""The judge's network: DeBERTa-v3 with positions and attention laid out by `duly.language.packing`.
+"""The judge's network: DeBERTa-v3 with positions and attention laid out by `duly.text.judge.packing`.
 
 It is written out here because the library's version takes no positions, and because it needs only short distances,
 which makes a step on a CPU much cheaper.
@@ -14,7 +14,7 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional
 
-from duly.language.judge import WRONG
+from duly.text.judge.model import WRONG
 
 BASE = "cross-encoder/nli-deberta-v3-xsmall"
 WIDTH, HEADS, LAYERS = 384, 6, 12

@@ -2,7 +2,7 @@
 
 from duly.client.asynchronous import AsyncDuly
 from duly.client.synchronous import Duly
-from duly.core.errors import (
+from duly.schema.errors import (
     AuthError,
     ConflictError,
     DulyError,
@@ -11,8 +11,8 @@ from duly.core.errors import (
     UnavailableError,
     ValidationError,
 )
-from duly.core.findings import Case, Review
-from duly.core.results import Change, Memory, Outcome, Receipt, Run, Version
+from duly.schema.findings import Case, Review
+from duly.schema.results import Change, Memory, Outcome, Receipt, Run, Version
 
 __version__ = "0.1.0"
 

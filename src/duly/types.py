@@ -1,6 +1,6 @@
 """The types of all results, for annotations. `duly` itself has the common ones."""
 
-from duly.core.findings import (
+from duly.schema.findings import (
     Case,
     CaseList,
     Comparison,
@@ -14,7 +14,7 @@ from duly.core.findings import (
     ReviewList,
     Webhook,
 )
-from duly.core.results import (
+from duly.schema.results import (
     AuditEntry,
     AuditList,
     Change,

@@ -8,7 +8,7 @@ import typer
 from duly import __version__
 from duly.cli import evaluation, keys, loop, memories, operations, reviews, transfer
 from duly.cli.render import clean
-from duly.core.errors import DulyError
+from duly.schema.errors import DulyError
 
 app = typer.Typer(
     help="Memory for AI agents, in which a thumbs-down changes the next answer.",
@@ -29,9 +29,7 @@ def _version(wanted: bool) -> None:
 
 
 @app.callback()
-def _options(
-    version: bool = typer.Option(False, "--version", callback=_version, help="Print the version."),
-) -> None:
+def _options(version: bool = typer.Option(False, "--version", callback=_version, help="Print the version.")) -> None:
     pass
 
 

@@ -7,11 +7,12 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
+from duly import Duly
 from duly.cli import options as o
 from duly.cli import render
-from duly.core.errors import ValidationError
-from duly.core.findings import Case
-from duly.core.inputs import parse
+from duly.schema.errors import ValidationError
+from duly.schema.findings import Case
+from duly.schema.inputs import parse
 
 app = Typer()
 Side = Annotated[
@@ -20,7 +21,7 @@ Side = Annotated[
 
 
 def _cases(path: Path) -> list[Case]:
-    from duly.services.transfer.readers import read_rows
+    from duly.transfer.readers import read_rows
 
     cases = []
     for place, row in read_rows(path, ("query",)):
@@ -49,28 +50,26 @@ def _side(values: list[str] | None) -> dict[str, Any]:
 
 
 @app.command("eval")
+@o.connected
 def evaluate(
+    duly: Duly,
     path: Annotated[Path | None, Argument(help="Cases, as JSON Lines or CSV. Without it, from feedback.")] = None,
     review: Annotated[str | None, Option(help="Compare without and with this review's lesson, and tell it.")] = None,
     baseline: Side = None,
     candidate: Side = None,
     agent: Annotated[str | None, Option(help="module:function, called as (query, context).")] = None,
     scorer: Annotated[str | None, Option(help="module:function, called as (case, answer).")] = None,
-    store: o.Store = None,
-    project: o.Project = None,
-    api_key: o.ApiKey = None,
     json: o.Json = False,
 ) -> None:
     """Replay cases without changing any memory. Exits with 1 if one regresses."""
-    with o.client(store, project, api_key) as duly:
-        result = duly.evaluation.run(
-            _cases(path) if path else None,
-            review_id=review,
-            baseline=_side(baseline),
-            candidate=_side(candidate),
-            agent=_callable(agent),
-            scorer=_callable(scorer),
-        )
+    result = duly.evaluation.run(
+        _cases(path) if path else None,
+        review_id=review,
+        baseline=_side(baseline),
+        candidate=_side(candidate),
+        agent=_callable(agent),
+        scorer=_callable(scorer),
+    )
     if json:
         render.as_json(result)
     else:

@@ -4,9 +4,11 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from duly import Duly
 from duly.cli import options as o
 from duly.cli import render
-from duly.core.results import Key
+from duly.schema.names import KeyRole
+from duly.schema.results import Key
 
 app = Typer(help="Create, list, rotate and revoke API keys.", no_args_is_help=True)
 KeyId = Annotated[str, Argument(help="The key's id.")]
@@ -20,7 +22,7 @@ def _show_new(key: Key, json: bool) -> None:
 
 @app.command()
 def create(
-    role: Annotated[str, Option(help="app or admin.")] = "app",
+    role: Annotated[KeyRole, Option(help="app or admin.")] = "app",
     name: Annotated[str | None, Option(help="What the key is for.")] = None,
     user_ids: o.UserIds = None,
     store: o.Store = None,
@@ -34,10 +36,10 @@ def create(
 
 
 @app.command("list")
-def list_keys(store: o.Store = None, project: o.Project = None, api_key: o.ApiKey = None, json: o.Json = False) -> None:
+@o.connected
+def list_keys(duly: Duly, json: o.Json = False) -> None:
     """List keys."""
-    with o.client(store, project, api_key) as duly:
-        keys = duly.keys.list()
+    keys = duly.keys.list()
     if json:
         return render.as_json(keys)
     rows = ((key.name, key.role, key.hint, key.created_at, key.expires_at, key.id) for key in keys)
@@ -45,28 +47,20 @@ def list_keys(store: o.Store = None, project: o.Project = None, api_key: o.ApiKe
 
 
 @app.command()
-def revoke(
-    key_id: KeyId,
-    store: o.Store = None,
-    project: o.Project = None,
-    api_key: o.ApiKey = None,
-    json: o.Json = False,
-) -> None:
+@o.connected
+def revoke(duly: Duly, key_id: KeyId, json: o.Json = False) -> None:
     """Revoke a key at once."""
-    with o.client(store, project, api_key) as duly:
-        key = duly.keys.revoke(key_id)
+    key = duly.keys.revoke(key_id)
     render.as_json(key) if json else render.say(f"Revoked {key.name}.")
 
 
 @app.command()
+@o.connected
 def rotate(
+    duly: Duly,
     key_id: KeyId,
     grace_seconds: Annotated[int, Option(help="How long the old key still works.")] = 3600,
-    store: o.Store = None,
-    project: o.Project = None,
-    api_key: o.ApiKey = None,
     json: o.Json = False,
 ) -> None:
     """Replace a key with a new one."""
-    with o.client(store, project, api_key) as duly:
-        _show_new(duly.keys.rotate(key_id, grace_seconds=grace_seconds), json)
+    _show_new(duly.keys.rotate(key_id, grace_seconds=grace_seconds), json)

@@ -4,7 +4,7 @@ import json
 import logging
 from datetime import UTC, datetime
 
-from duly.core.errors import place_of
+from duly.schema.errors import place_of
 
 _FIELDS = ("route", "status", "ms", "run_id")
 

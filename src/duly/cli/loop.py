@@ -4,9 +4,11 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from duly import Duly
 from duly.cli import options as o
 from duly.cli import render
-from duly.core.errors import ValidationError
+from duly.schema.errors import ValidationError
+from duly.schema.names import Signal
 
 app = Typer()
 OutcomeId = Annotated[str, Argument(help="The outcome's id.")]
@@ -43,7 +45,9 @@ def remember(
 
 
 @app.command()
+@o.connected
 def recall(
+    duly: Duly,
     query: Annotated[str, Argument(help="What the user asked.")],
     user: o.User = None,
     limit: Annotated[int, Option(help="How many matches.")] = 10,
@@ -53,23 +57,19 @@ def recall(
     context: Annotated[bool, Option("--context", help="Print only the block for the prompt.")] = False,
     group: o.Group = None,
     properties: o.Properties = None,
-    store: o.Store = None,
-    project: o.Project = None,
-    api_key: o.ApiKey = None,
     json: o.Json = False,
 ) -> None:
     """Recall the memories that bear on a query."""
-    with o.client(store, project, api_key) as duly:
-        receipt = duly.recall(
-            query,
-            user_id=user,
-            limit=limit,
-            max_tokens=max_tokens,
-            paths=paths,
-            ask=ask,
-            group=group,
-            properties=o.pairs(properties),
-        )
+    receipt = duly.recall(
+        query,
+        user_id=user,
+        limit=limit,
+        max_tokens=max_tokens,
+        paths=paths,
+        ask=ask,
+        group=group,
+        properties=o.pairs(properties),
+    )
     if json:
         return render.as_json(receipt)
     if context:
@@ -82,9 +82,11 @@ def recall(
 
 
 @app.command()
+@o.connected
 def feedback(
+    duly: Duly,
     target: Annotated[str, Argument(help="A receipt's id, or a memory's for correct, duplicate and irrelevant.")],
-    signal: Annotated[str, Argument(help="thumbs_up, thumbs_down, rating, comment, correct, irrelevant and so on.")],
+    signal: Annotated[Signal, Argument(metavar="SIGNAL", help="thumbs_up, thumbs_down, comment, correct and so on.")],
     correction: Annotated[str | None, Option("--correction", "--replacement", help="What is right.")] = None,
     comment: Annotated[str | None, Option("--comment", "--reason", help="Free text.")] = None,
     chips: Annotated[list[str] | None, Option("--chip", help="A reason, such as too_long.")] = None,
@@ -96,59 +98,47 @@ def feedback(
     duplicate_of: Annotated[str | None, Option(help="The memory to keep.")] = None,
     part_id: Annotated[str | None, Option(help="One line of a bounded memory.")] = None,
     user: o.User = None,
-    store: o.Store = None,
-    project: o.Project = None,
-    api_key: o.ApiKey = None,
     json: o.Json = False,
 ) -> None:
     """Judge an answer or a memory."""
     on_memory = signal in ("correct", "duplicate", "irrelevant")
     if any((chips, rating, score, edited_output, fields, share) if on_memory else (duplicate_of, part_id)):
         raise ValidationError(f"One of these options does not go with the signal {signal}.")
-    with o.client(store, project, api_key) as duly:
-        if on_memory:
-            result = duly.memories.feedback(
-                target, signal, correction, duplicate_of, comment, part_id=part_id, user_id=user
-            )
-        else:
-            result = duly.feedback(
-                target,
-                signal,
-                correction=correction,
-                comment=comment,
-                chips=chips,
-                share=share,
-                rating=rating,
-                score=score,
-                edited_output=edited_output,
-                fields=o.pairs(fields),
-                user_id=user,
-            )
+    if signal in ("correct", "duplicate", "irrelevant"):
+        result = duly.memories.feedback(
+            target, signal, correction, duplicate_of, comment, part_id=part_id, user_id=user
+        )
+    else:
+        result = duly.feedback(
+            target,
+            signal,
+            correction=correction,
+            comment=comment,
+            chips=chips,
+            share=share,
+            rating=rating,
+            score=score,
+            edited_output=edited_output,
+            fields=o.pairs(fields),
+            user_id=user,
+        )
     render.outcome(result, json)
 
 
 @app.command()
+@o.connected
 def confirm(
+    duly: Duly,
     outcome_id: OutcomeId,
     retire: Annotated[list[str] | None, Option(help="A conflicting memory that is out of date.")] = None,
-    store: o.Store = None,
-    project: o.Project = None,
-    api_key: o.ApiKey = None,
     json: o.Json = False,
 ) -> None:
     """Settle an outcome's conflicts. Those not retired are kept."""
-    with o.client(store, project, api_key) as duly:
-        render.outcome(duly.confirm(outcome_id, retire or []), json)
+    render.outcome(duly.confirm(outcome_id, retire or []), json)
 
 
 @app.command()
-def undo(
-    outcome_id: OutcomeId,
-    store: o.Store = None,
-    project: o.Project = None,
-    api_key: o.ApiKey = None,
-    json: o.Json = False,
-) -> None:
+@o.connected
+def undo(duly: Duly, outcome_id: OutcomeId, json: o.Json = False) -> None:
     """Reverse an outcome."""
-    with o.client(store, project, api_key) as duly:
-        render.outcome(duly.undo(outcome_id), json)
+    render.outcome(duly.undo(outcome_id), json)

@@ -13,9 +13,9 @@ from typer import Argument, Exit, Option, Typer
 from duly.cli import options as o
 from duly.cli import render
 from duly.cli.logs import log_as_json
-from duly.client.transport import connect
-from duly.core.errors import UnavailableError
-from duly.core.settings import load_settings
+from duly.client.synchronous import connect
+from duly.schema.errors import UnavailableError
+from duly.schema.settings import load_settings
 
 app = Typer()
 
@@ -43,22 +43,22 @@ def reindex(
     store: o.OwnStore = None,
 ) -> None:
     """Embed every memory again. If it is stopped, run it again and it goes on."""
-    from duly.services import reindex
-    from duly.services.runtime import Runtime
+    from duly.engine.runtime import Runtime
+    from duly.maintenance import reindex
 
     settings = load_settings(store=store, embedder=embedder)
     o.require_project(settings)
     with closing(Runtime(settings)) as runtime:
         with render.progress("Embedding") as advance:
             done = reindex.reindex(runtime, advance)
-        render.say(f"Embedded {done:,} statements with {runtime.embedder.name}. Start Duly with that embedder.")
+        render.say(f"Embedded {done:,} memories with {runtime.embedder.name}. Start Duly with that embedder.")
 
 
 @app.command()
 def worker(store: o.OwnStore = None, project: o.Project = None, config: o.Config = None) -> None:
     """Work on the runs of every project, with no server."""
-    from duly.pipeline.worker import Worker
-    from duly.services.startup import start
+    from duly.maintenance.startup import start
+    from duly.runs.worker import Worker
 
     settings = load_settings(store=store, project=project, config=config)
     log_as_json(settings.log_level)
@@ -74,7 +74,7 @@ def worker(store: o.OwnStore = None, project: o.Project = None, config: o.Config
 @app.command()
 def prune(store: o.OwnStore = None, project: o.Project = None, json: o.Json = False) -> None:
     """Apply every project's retention now, and on PostgreSQL index the large scopes."""
-    from duly.services import retention
+    from duly.maintenance import retention
 
     with o.existing(store, project) as call:
         counts = retention.prune(call.runtime)
@@ -99,7 +99,7 @@ def backup(
 @app.command()
 def doctor(store: o.OwnStore = None, project: o.Project = None, config: o.Config = None, json: o.Json = False) -> None:
     """Check the store, the embedder, the LLM and the queue."""
-    from duly.services.doctor import examine
+    from duly.maintenance.doctor import examine
 
     findings = list(examine(load_settings(store=store, project=project, config=config)))
     if json:

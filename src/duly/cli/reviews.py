@@ -4,9 +4,11 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from duly import Duly
 from duly.cli import options as o
 from duly.cli import render
-from duly.core.findings import Review
+from duly.schema.findings import Review
+from duly.schema.names import ReviewStatus
 
 app = Typer(help="Approve and reject lessons, and close tickets.", no_args_is_help=True)
 ReviewId = Annotated[str, Argument(help="The review's id.")]
@@ -22,17 +24,15 @@ def _gist(review: Review) -> str:
 
 
 @app.command("list")
+@o.connected
 def list_reviews(
-    status: Annotated[str, Option(help="open, approved or rejected.")] = "open",
+    duly: Duly,
+    status: Annotated[ReviewStatus, Option(help="open, approved or rejected.")] = "open",
     cursor: Annotated[str | None, Option(help="Where the last page ended.")] = None,
-    store: o.Store = None,
-    project: o.Project = None,
-    api_key: o.ApiKey = None,
     json: o.Json = False,
 ) -> None:
     """List reviews, newest first."""
-    with o.client(store, project, api_key) as duly:
-        found = duly.reviews.list(status=status, limit=100, cursor=cursor)
+    found = duly.reviews.list(status=status, limit=100, cursor=cursor)
     if json:
         return render.as_json(found)
     render.table(("Kind", "Text", "Supporters", "Id"), ((x.kind, _gist(x), x.supporters, x.id) for x in found), "None.")
@@ -41,42 +41,29 @@ def list_reviews(
 
 
 @app.command()
+@o.connected
 def approve(
+    duly: Duly,
     review_id: ReviewId,
     content: Annotated[str | None, Option(help="Other words for the lesson.")] = None,
-    store: o.Store = None,
-    project: o.Project = None,
-    api_key: o.ApiKey = None,
     json: o.Json = False,
 ) -> None:
     """Promote or retire a lesson, or close a ticket."""
-    with o.client(store, project, api_key) as duly:
-        render.outcome(duly.reviews.approve(review_id, content), json)
+    render.outcome(duly.reviews.approve(review_id, content), json)
 
 
 @app.command()
-def reject(
-    review_id: ReviewId,
-    store: o.Store = None,
-    project: o.Project = None,
-    api_key: o.ApiKey = None,
-    json: o.Json = False,
-) -> None:
+@o.connected
+def reject(duly: Duly, review_id: ReviewId, json: o.Json = False) -> None:
     """Turn a review down."""
-    with o.client(store, project, api_key) as duly:
-        render.outcome(duly.reviews.reject(review_id), json)
+    render.outcome(duly.reviews.reject(review_id), json)
 
 
 @app.command()
-def webhook(
-    url: Annotated[str, Argument(help='Where to announce new reviews, or "off".')],
-    store: o.Store = None,
-    project: o.Project = None,
-    api_key: o.ApiKey = None,
-) -> None:
+@o.connected
+def webhook(duly: Duly, url: Annotated[str, Argument(help='Where to announce new reviews, or "off".')]) -> None:
     """Set the webhook, and print its signing secret."""
-    with o.client(store, project, api_key) as duly:
-        if url == "off":
-            duly.reviews.remove_webhook()
-        else:
-            render.say(duly.reviews.set_webhook(url).secret)
+    if url == "off":
+        duly.reviews.remove_webhook()
+    else:
+        render.say(duly.reviews.set_webhook(url).secret)

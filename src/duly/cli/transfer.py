@@ -12,9 +12,9 @@ from typer import Argument, Option
 
 from duly.cli import options as o
 from duly.cli import render
-from duly.core.errors import ValidationError
-from duly.core.messages import count
-from duly.core.settings import load_settings
+from duly.engine.messages import count
+from duly.schema.errors import ValidationError
+from duly.schema.settings import load_settings
 
 app = typer.Typer()
 _SQLITE = b"SQLite format 3\x00"
@@ -37,7 +37,7 @@ def export_engram(
     pause: Annotated[float, Option(min=0, help="Seconds before the first retry; it doubles.")] = 1,
 ) -> None:
     """Copy a project out of Weaviate Engram. It only reads, and a rerun resumes."""
-    from duly.services.transfer import engram
+    from duly.transfer import engram
 
     if not key:
         raise ValidationError("Give the Engram key in ENGRAM_API_KEY or --api-key.")
@@ -72,7 +72,7 @@ def import_(
     json: o.Json = False,
 ) -> None:
     """Import memories. Bad rows are named and left out, and a rerun adds only what is missing."""
-    from duly.services.transfer.source import import_file
+    from duly.transfer.source import import_file
 
     def complain(place: str, problem: str) -> None:
         print(render.clean(f"{path.name}, {place}: {problem}"), file=sys.stderr)
@@ -100,7 +100,7 @@ def export(
     project: o.Project = None,
 ) -> None:
     """Export a project or one user, with all history, for `duly import`."""
-    from duly.services.transfer import archive
+    from duly.transfer import archive
 
     if (path := path or out) and path.is_file():
         with path.open("rb") as existing:

@@ -4,7 +4,7 @@ import asyncio
 import functools
 import os
 from collections.abc import Callable, Coroutine
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 from duly.client.admin import Audit, Groups, Keys, Tokens
 from duly.client.evaluation import Evaluations
@@ -13,7 +13,8 @@ from duly.client.memories import Memories
 from duly.client.records import Outcomes, Patience, Receipts, Runs
 from duly.client.reviews import Reviews
 from duly.client.synchronous import Duly
-from duly.core.results import Run
+from duly.schema.results import Run
+from duly.schema.settings import Options
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -24,9 +25,7 @@ class _Twin:
         self._sync = sync
 
 
-def _threaded(
-    method: Callable[Concatenate[Any, P], T],
-) -> Callable[Concatenate[_Twin, P], Coroutine[Any, Any, T]]:
+def _threaded(method: Callable[Concatenate[Any, P], T]) -> Callable[Concatenate[_Twin, P], Coroutine[Any, Any, T]]:
     @functools.wraps(method)
     async def twin(self: _Twin, /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await asyncio.to_thread(method, self._sync, *args, **kwargs)
@@ -127,7 +126,7 @@ class AsyncDuly(_Twin):
         api_key: str | None = None,
         config: str | os.PathLike[str] | None = None,
         project: str | None = None,
-        **settings: Any,
+        **settings: Unpack[Options],
     ) -> None:
         sync = Duly(store, api_key=api_key, config=config, project=project, **settings)
         super().__init__(sync)

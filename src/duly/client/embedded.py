@@ -6,14 +6,14 @@ from contextlib import ExitStack
 from typing import Any
 
 from duly.client.transport import A
-from duly.core.errors import UnavailableError
-from duly.core.process import PerProcess
-from duly.core.routes import Route
-from duly.core.settings import Settings
-from duly.pipeline.worker import Worker
-from duly.services.dispatch import dispatch
-from duly.services.runtime import Runtime
-from duly.services.startup import start
+from duly.dispatch import dispatch
+from duly.engine.runtime import Runtime
+from duly.maintenance.startup import start
+from duly.runs.worker import Worker
+from duly.schema.errors import UnavailableError
+from duly.schema.process import PerProcess
+from duly.schema.routes import Route
+from duly.schema.settings import Settings
 
 
 class _Working:
@@ -41,7 +41,7 @@ class Embedded:
     def runtime(self) -> Runtime:
         return self._working.get().runtime
 
-    def send(self, route: Route[A], data: dict[str, Any]) -> A:
+    def send(self, route: Route[Any, A], data: dict[str, Any]) -> A:
         if not self._closer.alive:
             raise UnavailableError("This client has been closed.")
         return dispatch(self.runtime, self.caller, route, data)

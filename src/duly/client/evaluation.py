@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from duly.client.transport import Namespace
-from duly.core import findings as f
-from duly.core import results as r
-from duly.core import routes
-from duly.core.errors import ValidationError
-from duly.core.inputs import parse
+from duly.client.transport import Namespace, sends
+from duly.schema import findings as f
+from duly.schema import results as r
+from duly.schema import routes
+from duly.schema.errors import ValidationError
+from duly.schema.inputs import parse
 
 
 def _met(case: f.Case, receipt: r.Receipt) -> float:
@@ -20,13 +20,13 @@ def _met(case: f.Case, receipt: r.Receipt) -> float:
 
 
 class Evaluations(Namespace):
+    @sends(routes.METRICS)
     def metrics(self, *, days: int = 30, group: str | None = None) -> f.Metrics:
         """How answers have fared, day by day, and each lesson's effect."""
-        return self._send(routes.METRICS, locals())
 
+    @sends(routes.LIST_CASES)
     def cases(self, *, group: str | None = None, limit: int = 200) -> f.CaseList:
         """Cases drawn from the latest feedback."""
-        return self._send(routes.LIST_CASES, locals())
 
     def run(
         self,
@@ -38,11 +38,16 @@ class Evaluations(Namespace):
         agent: Callable[[str, str], str] | None = None,
         scorer: Callable[[f.Case, str], float] | None = None,
     ) -> f.Evaluation:
-        """Replay cases, by default those from feedback, and change nothing but the review's record.
+        """Replay cases, and change nothing but the review's record. With nothing to compare, a case that fails counts
+        as regressed.
 
-        `baseline` and `candidate` are arguments of `recall`, and the candidate also has the review's lesson. With
-        neither, a case counts as regressed if it fails. `agent(query, context)` answers; `scorer(case, answer)`
-        marks the answer, higher being better.
+        Args:
+            cases: The cases. By default they are drawn from feedback.
+            review_id: Gives the candidate this review's lesson, and records the result on the review.
+            baseline: Arguments of `recall` for the first side.
+            candidate: Arguments of `recall` for the second side.
+            agent: Answers, given the query and the context.
+            scorer: Marks an answer, given the case and the answer. Higher is better.
         """
         if bool(agent) != bool(scorer):
             raise ValidationError("Give both an agent and a scorer, or neither.")
@@ -51,12 +56,12 @@ class Evaluations(Namespace):
             raise ValidationError("There are no cases: give some, or collect feedback first.")
         if not agent and not all(case.must or case.must_not for case in checked):
             raise ValidationError("A case with neither must nor must_not proves nothing without an agent and a scorer.")
-        lesson = self._send(routes.GET_REVIEW, {"id": review_id}).memory if review_id else None
+        lesson = self._send(routes.GET_REVIEW, id=review_id).memory if review_id else None
         sides = ({**(baseline or {})}, {**(candidate or {}), "review_id": review_id})
         improved, regressed = [], []
         for case in checked:
             asked = case.model_dump(exclude={"must", "must_not", "expected"})
-            old, new = (self._send(routes.REPLAY, asked, **side) for side in sides)
+            old, new = (self._send(routes.REPLAY, **(asked | side)) for side in sides)
             recall = (_met(case, old) if review_id or baseline or candidate else 1.0, _met(case, new))
             answers = None
             if agent and scorer and old.context != new.context:
@@ -68,5 +73,5 @@ class Evaluations(Namespace):
                 improved.append(f.Comparison(case=case, recall=recall, answers=answers))
         if review_id:
             counts = {"cases": len(checked), "improved": len(improved), "regressed": len(regressed)}
-            self._send(routes.ATTACH_EVALUATION, counts, id=review_id, version=lesson.version if lesson else 0)
+            self._send(routes.ATTACH_EVALUATION, **counts, id=review_id, version=lesson.version if lesson else 0)
         return f.Evaluation(cases=len(checked), improved=improved, regressed=regressed, passed=not regressed)

@@ -1,23 +1,30 @@
 """Calls a server. Every write carries an idempotency key, which is what makes it safe to retry."""
 
-import time
 from typing import Any
 from urllib.parse import quote
 
 import httpx2
 import pydantic
+import tenacity
 
 from duly.client.transport import A
-from duly.core import tracing
-from duly.core.errors import DulyError, UnavailableError, ValidationError, from_status
-from duly.core.inputs import ANY_DEPTH, parse, plain
-from duly.core.process import PerProcess
-from duly.core.records import new_id
-from duly.core.routes import Route
-from duly.core.settings import Settings
+from duly.schema import tracing
+from duly.schema.errors import DulyError, UnavailableError, ValidationError, from_status
+from duly.schema.inputs import ANY_DEPTH, parse, plain
+from duly.schema.process import PerProcess
+from duly.schema.records import new_id
+from duly.schema.routes import Route
+from duly.schema.settings import Settings
 
-_PAUSES = (0.1, 0.5)
-_PASSING = (502, 503, 504)
+_RETRYING = tenacity.Retrying(
+    retry=tenacity.retry_if_result(lambda response: response.status_code in (502, 503, 504))
+    | (
+        tenacity.retry_if_exception_type(httpx2.RequestError) & tenacity.retry_if_not_exception_type(httpx2.ReadTimeout)
+    ),
+    wait=tenacity.wait_exponential(multiplier=0.1, exp_base=5),
+    stop=tenacity.stop_after_attempt(3),
+    retry_error_callback=lambda state: state.outcome and state.outcome.result(),
+)
 
 
 class Http:
@@ -36,7 +43,7 @@ class Http:
         self._http = PerProcess(lambda: httpx2.Client(base_url=self._url, headers=headers, timeout=settings.timeout))
         self._closed = False
 
-    def send(self, route: Route[A], data: dict[str, Any]) -> A:
+    def send(self, route: Route[Any, A], data: dict[str, Any]) -> A:
         if self._closed:
             raise UnavailableError("This client has been closed.")
         data = plain(data, ANY_DEPTH)
@@ -58,18 +65,12 @@ class Http:
             raise UnavailableError(f"{self._url.host} did not answer as a Duly server does.") from None
 
     def _request(self, method: str, path: str, options: dict[str, Any]) -> httpx2.Response:
-        pauses = list(_PAUSES)
         headers = {"traceparent": parent} if (parent := tracing.traceparent()) else None
-        while True:
-            try:
-                response = self._http.get().request(method, path, headers=headers, **options)
-                if response.status_code not in _PASSING or not pauses:
-                    return response
-            except httpx2.RequestError as error:
-                if not pauses or isinstance(error, httpx2.ReadTimeout):
-                    where = self._url.netloc.decode()
-                    raise UnavailableError(f"The server at {where} did not answer ({type(error).__name__}).") from error
-            time.sleep(pauses.pop(0))
+        try:
+            return _RETRYING.copy()(self._http.get().request, method, path, headers=headers, **options)
+        except httpx2.RequestError as error:
+            where = self._url.netloc.decode()
+            raise UnavailableError(f"The server at {where} did not answer ({type(error).__name__}).") from error
 
     def close(self) -> None:
         self._closed = True

@@ -1,34 +1,36 @@
 """`duly.items`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from duly.client.transport import Namespace
-from duly.core import results as r
-from duly.core import routes
+from duly.client.transport import Namespace, Strings, sends
+from duly.schema import results as r
+from duly.schema import routes
 
 
 class Items(Namespace):
     """JSON values under exact keys, for frameworks that want a store. They are not memories, and are not recalled."""
 
+    @sends(routes.PUT_ITEM)
     def put(
         self,
-        namespace: Sequence[str],
+        namespace: Strings,
         key: str,
         value: Mapping[str, Any],
         *,
         text: str | None = None,
         user_id: str | None = None,
     ) -> None:
-        """`text` is what `query` is compared with. Erasing `user_id` erases the item."""
-        self._send(routes.PUT_ITEM, locals())
+        """Store an item, in place of any under the same key. Erasing `user_id` erases it."""
 
-    def delete(self, namespace: Sequence[str], key: str) -> None:
-        self._send(routes.DELETE_ITEM, locals())
+    @sends(routes.DELETE_ITEM)
+    def delete(self, namespace: Strings, key: str) -> None:
+        """Remove one item."""
 
+    @sends(routes.SEARCH_ITEMS)
     def search(
         self,
-        namespace: Sequence[str] = (),
+        namespace: Strings = (),
         *,
         key: str | None = None,
         query: str | None = None,
@@ -37,7 +39,7 @@ class Items(Namespace):
         offset: int = 0,
     ) -> r.ItemList:
         """The items under a namespace or, with `key`, the one at exactly that place."""
-        return self._send(routes.SEARCH_ITEMS, locals())
 
+    @sends(routes.LIST_NAMESPACES)
     def namespaces(self) -> r.NamespaceList:
-        return self._send(routes.LIST_NAMESPACES, {})
+        """Every namespace that holds an item."""

@@ -1,15 +1,24 @@
 """`duly.memories`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar, Protocol
 
-from duly.client.transport import Namespace
-from duly.core import results as r
-from duly.core import routes
-from duly.core.errors import ValidationError
-from duly.core.inputs import ANY_DEPTH, plain
+from pydantic import BaseModel
 
-Topics = Sequence[Any]
+from duly.client.transport import Namespace, Strings, described_by, sends
+from duly.schema import names, routes
+from duly.schema import results as r
+from duly.schema.errors import ValidationError
+from duly.schema.inputs import ANY_DEPTH, plain
+
+
+class _Dataclass(Protocol):
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+
+Structured = Mapping[str, Any] | BaseModel | _Dataclass
+"""A JSON object, or one of the Engram SDK's objects."""
+Topics = list[Any] | tuple[Any, ...]
 """Topic names, or `{"name": ..., "properties": {...}}`, or the Engram SDK's `Topic`."""
 
 _ALL: Any = ...
@@ -32,9 +41,10 @@ def _envelope(given: Any) -> Any:
 
 
 class Memories(Namespace):
+    @described_by(routes.ADD, input_data="input")
     def add(
         self,
-        input_data: Any,
+        input_data: str | Structured | Sequence[str | Structured],
         *,
         user_id: str | None = None,
         group: str | None = None,
@@ -48,12 +58,15 @@ class Memories(Namespace):
         It takes a string, a list of strings, of chat messages or of `{"content", "topic"}` items, or one of the
         Engram SDK's input objects.
         """
-        return self._send(routes.ADD, locals(), input=_envelope(input_data), input_data=None)
+        scope = {"user_id": user_id, "group": group, "properties": properties}
+        origin = {"trace_id": trace_id, "provenance": provenance}
+        return self._send(routes.ADD, input=_envelope(input_data), **scope, **origin, idempotency_key=idempotency_key)
 
+    @sends(routes.EXPORT_USER)
     def export(self, user_id: str | None = None) -> r.Export:
         """One user's memories in every group and of every status, with their history."""
-        return self._send(routes.EXPORT_USER, locals())
 
+    @described_by(routes.SEARCH)
     def search(
         self,
         query: str,
@@ -61,7 +74,7 @@ class Memories(Namespace):
         topics: Topics | None = None,
         user_id: str | None = None,
         group: str | None = None,
-        retrieval_config: Any = None,
+        retrieval_config: names.RetrievalType | Structured | None = None,
         properties: Mapping[str, str] | None = None,
     ) -> r.MemoryList:
         """Search without leaving a receipt.
@@ -71,14 +84,16 @@ class Memories(Namespace):
         """
         if isinstance(retrieval_config, str):
             retrieval_config = {"retrieval_type": retrieval_config}
-        return self._send(routes.SEARCH, locals())
+        scope = {"topics": topics, "user_id": user_id, "group": group, "properties": properties}
+        return self._send(routes.SEARCH, query=query, retrieval_config=retrieval_config, **scope)
 
+    @sends(routes.LIST_MEMORIES)
     def list(
         self,
         *,
         user_id: str | None = None,
         topics: Topics | None = None,
-        status: str | None = None,
+        status: names.Status | None = None,
         include_inactive: bool = False,
         provenance: Mapping[str, str] | None = None,
         group: str | None = None,
@@ -87,44 +102,39 @@ class Memories(Namespace):
         cursor: str | None = None,
     ) -> r.MemoryList:
         """One page of memories, newest first."""
-        return self._send(routes.LIST_MEMORIES, locals())
 
+    @sends(routes.GET_MEMORY, memory_id="id")
     def get(
-        self,
-        memory_id: str,
-        *,
-        user_id: str | None = None,
-        group: str | None = None,
-        include_inactive: bool = False,
+        self, memory_id: str, *, user_id: str | None = None, group: str | None = None, include_inactive: bool = False
     ) -> r.Memory:
         """One memory. As in Engram, a user's memory needs its `user_id`."""
-        return self._send(routes.GET_MEMORY, locals(), id=memory_id, memory_id=None)
 
+    @sends(routes.HISTORY, memory_id="id")
     def history(self, memory_id: str, *, user_id: str | None = None, group: str | None = None) -> r.History:
         """Every version of a memory, of those it replaced and of those that replaced it, oldest first."""
-        return self._send(routes.HISTORY, locals(), id=memory_id, memory_id=None)
 
+    @sends(routes.UPDATE_MEMORY, memory_id="id")
     def update(
         self,
         memory_id: str,
         content: str | None = None,
         *,
         pinned: bool | None = None,
-        applies_to: Sequence[str] | None = None,
+        applies_to: Strings | None = None,
         name: str | None = None,
         part_id: str | None = None,
         user_id: str | None = None,
         group: str | None = None,
-        actor: str | None = None,
+        actor: names.Actor | None = None,
         idempotency_key: str | None = None,
     ) -> r.Memory:
         """Edit or pin in place. It leaves a version, but no outcome to undo."""
-        return self._send(routes.UPDATE_MEMORY, locals(), id=memory_id, memory_id=None)
 
+    @sends(routes.FEEDBACK)
     def feedback(
         self,
         memory_id: str,
-        signal: str,
+        signal: names.MemorySignal,
         replacement: str | None = None,
         duplicate_of: str | None = None,
         reason: str | None = None,
@@ -133,12 +143,12 @@ class Memories(Namespace):
         receipt_id: str | None = None,
         user_id: str | None = None,
         group: str | None = None,
-        actor: str | None = None,
+        actor: names.Actor | None = None,
         idempotency_key: str | None = None,
     ) -> r.Outcome:
         """Say that a memory is wrong ("correct"), a "duplicate" or "irrelevant"."""
-        return self._send(routes.FEEDBACK, locals())
 
+    @described_by(routes.FORGET, ids="memory_ids")
     def forget(
         self,
         ids: str | Sequence[str] = _ALL,
@@ -148,7 +158,7 @@ class Memories(Namespace):
         group: str | None = None,
         properties: Mapping[str, str] | None = None,
         provenance: Mapping[str, str] | None = None,
-        actor: str | None = None,
+        actor: names.Actor | None = None,
         idempotency_key: str | None = None,
     ) -> r.Outcome:
         """Forget these memories or, with `ids` left out, all of a user's in the group. `hard` erases them.
@@ -157,13 +167,16 @@ class Memories(Namespace):
         """
         if ids is None:
             raise ValidationError("ids must not be None; to forget all of a user's memories, leave it out.")
-        ids = [ids] if isinstance(ids, str) else ids
-        return self._send(routes.FORGET, locals(), memory_ids=None if ids is _ALL else ids, ids=None)
+        named = {} if ids is _ALL else {"memory_ids": [ids] if isinstance(ids, str) else ids}
+        scope = {"user_id": user_id, "group": group, "properties": properties, "provenance": provenance}
+        return self._send(routes.FORGET, **named, **scope, hard=hard, actor=actor, idempotency_key=idempotency_key)
 
+    @described_by(routes.ERASE_MEMORY, memory_id="id")
     def delete(self, memory_id: str, *, user_id: str | None = None, group: str | None = None) -> r.Outcome:
         """Forget one memory softly: `restore` or `undo` brings it back."""
         return self.forget([memory_id], user_id=user_id, group=group)
 
+    @sends(routes.RESTORE, memory_id="id")
     def restore(
         self,
         memory_id: str,
@@ -173,8 +186,8 @@ class Memories(Namespace):
         idempotency_key: str | None = None,
     ) -> r.Outcome:
         """Bring back a forgotten memory."""
-        return self._send(routes.RESTORE, locals(), id=memory_id, memory_id=None)
 
+    @described_by(routes.ERASE_MEMORY, memory_id="id")
     def erase(self, memory_id: str, *, user_id: str | None = None, group: str | None = None) -> r.Outcome:
         """Remove a memory, and those it replaced, for good."""
         return self.forget([memory_id], hard=True, user_id=user_id, group=group)

@@ -4,28 +4,26 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from duly.client.transport import Namespace
-from duly.core import results as r
-from duly.core import routes
-from duly.core.errors import DulyError
+from duly.client.transport import Namespace, sends
+from duly.schema import names, routes
+from duly.schema import results as r
+from duly.schema.errors import DulyError
 
 _SECONDS_PER_CHANGE = 0.001
 
 
 class Receipts(Namespace):
+    @sends(routes.GET_RECEIPT, receipt_id="id")
     def get(self, receipt_id: str, *, user_id: str | None = None) -> r.Receipt:
-        return self._send(routes.GET_RECEIPT, {"id": receipt_id, "user_id": user_id})
+        """One receipt, with the text that its memories had then."""
 
+    @sends(routes.LIST_RECEIPTS)
     def list(
-        self,
-        *,
-        user_id: str | None = None,
-        trace_id: str | None = None,
-        limit: int = 20,
-        cursor: str | None = None,
+        self, *, user_id: str | None = None, trace_id: str | None = None, limit: int = 20, cursor: str | None = None
     ) -> r.ReceiptList:
-        return self._send(routes.LIST_RECEIPTS, locals())
+        """One page of receipts, newest first."""
 
+    @sends(routes.ATTACH, receipt_id="id")
     def attach(
         self,
         receipt_id: str,
@@ -40,33 +38,24 @@ class Receipts(Namespace):
         idempotency_key: str | None = None,
     ) -> r.Receipt:
         """Record the answer and how it came about. Steps are appended and metadata is merged."""
-        return self._send(routes.ATTACH, locals(), id=receipt_id, receipt_id=None)
 
 
 class Outcomes(Namespace):
+    @sends(routes.GET_OUTCOME, outcome_id="id")
     def get(self, outcome_id: str, *, user_id: str | None = None) -> r.Outcome:
-        return self._send(routes.GET_OUTCOME, {"id": outcome_id, "user_id": user_id})
+        """One outcome, as it now stands."""
 
+    @sends(routes.LIST_OUTCOMES)
     def list(
-        self,
-        *,
-        user_id: str | None = None,
-        receipt_id: str | None = None,
-        limit: int = 20,
-        cursor: str | None = None,
+        self, *, user_id: str | None = None, receipt_id: str | None = None, limit: int = 20, cursor: str | None = None
     ) -> r.OutcomeList:
-        return self._send(routes.LIST_OUTCOMES, locals())
+        """One page of outcomes, newest first."""
 
+    @sends(routes.LIST_FEEDBACK)
     def feedback(
-        self,
-        *,
-        user_id: str | None = None,
-        receipt_id: str | None = None,
-        limit: int = 20,
-        cursor: str | None = None,
+        self, *, user_id: str | None = None, receipt_id: str | None = None, limit: int = 20, cursor: str | None = None
     ) -> r.FeedbackList:
         """The feedback behind outcomes, as it was given. Each has its outcome's id."""
-        return self._send(routes.LIST_FEEDBACK, locals())
 
 
 class RunTimeoutError(DulyError, TimeoutError):
@@ -93,21 +82,34 @@ class Patience:
 
 
 class Runs(Namespace):
+    @sends(routes.GET_RUN, run_id="id")
     def get(self, run_id: str, *, user_id: str | None = None) -> r.Run:
-        return self._send(routes.GET_RUN, {"id": run_id, "user_id": user_id})
+        """One run, as it now stands."""
 
+    @sends(routes.LIST_RUNS)
     def list(
-        self, *, user_id: str | None = None, status: str | None = None, limit: int = 20, cursor: str | None = None
+        self,
+        *,
+        user_id: str | None = None,
+        status: names.RunStatus | None = None,
+        limit: int = 20,
+        cursor: str | None = None,
     ) -> r.RunList:
-        return self._send(routes.LIST_RUNS, locals())
+        """One page of runs, newest first."""
 
     def wait(self, run_id: str, *, timeout: float = 30, interval: float = 0.5) -> r.Run:
-        """Return the run once it has completed or failed. Raises a DulyError that is also a TimeoutError."""
+        """Return the run once it has completed or failed.
+
+        Args:
+            run_id: The run's id.
+            timeout: Seconds after which to raise a DulyError that is also a TimeoutError.
+            interval: The usual seconds between looks. A run with many changes is looked at less often.
+        """
         patience = Patience(timeout, interval)
         while pause := patience.pause(run := self.get(run_id)):
             time.sleep(pause)
         return run
 
+    @sends(routes.RETRY_RUN, run_id="id")
     def retry(self, run_id: str, *, idempotency_key: str | None = None) -> r.Run:
         """Queue a failed run again."""
-        return self._send(routes.RETRY_RUN, {"id": run_id, "idempotency_key": idempotency_key})

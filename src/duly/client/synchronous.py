@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 from duly.client.admin import Audit, Groups, Keys, Tokens
 from duly.client.evaluation import Evaluations
@@ -10,10 +10,21 @@ from duly.client.items import Items
 from duly.client.memories import Memories, Topics
 from duly.client.records import Outcomes, Receipts, Runs
 from duly.client.reviews import Reviews
-from duly.client.transport import Namespace, connect
-from duly.core import results as r
-from duly.core import routes
-from duly.core.settings import load_settings
+from duly.client.transport import Namespace, Strings, Transport, sends
+from duly.schema import names, routes
+from duly.schema import results as r
+from duly.schema.settings import Options, Settings, load_settings
+
+
+def connect(settings: Settings) -> Transport:
+    """Each side is imported only when used: a remote client loads no database library."""
+    if settings.is_remote:
+        from duly.client.http import Http
+
+        return Http(settings)
+    from duly.client.embedded import Embedded
+
+    return Embedded(settings)
 
 
 class Duly(Namespace):
@@ -29,7 +40,7 @@ class Duly(Namespace):
         api_key: str | None = None,
         config: str | os.PathLike[str] | None = None,
         project: str | None = None,
-        **settings: Any,
+        **settings: Unpack[Options],
     ) -> None:
         address = os.fspath(store) if isinstance(store, os.PathLike) else store
         transport = connect(load_settings(store=address, api_key=api_key, config=config, project=project, **settings))
@@ -46,6 +57,7 @@ class Duly(Namespace):
         self.tokens = Tokens(transport)
         self.audit = Audit(transport)
 
+    @sends(routes.REMEMBER)
     def remember(
         self,
         content: str,
@@ -53,17 +65,17 @@ class Duly(Namespace):
         user_id: str | None = None,
         topic: str | None = None,
         pinned: bool = False,
-        applies_to: Sequence[str] | None = None,
+        applies_to: Strings | None = None,
         name: str | None = None,
         provenance: Mapping[str, str] | None = None,
         group: str | None = None,
         properties: Mapping[str, str] | None = None,
-        actor: str | None = None,
+        actor: names.Actor | None = None,
         idempotency_key: str | None = None,
     ) -> r.Outcome:
         """Store one statement as given, at once. An exact repeat reinforces the one already there."""
-        return self._send(routes.REMEMBER, locals())
 
+    @sends(routes.RECALL)
     def recall(
         self,
         query: str,
@@ -73,7 +85,7 @@ class Duly(Namespace):
         limit: int = 10,
         max_tokens: int | None = None,
         history: Sequence[Mapping[str, Any] | str] | None = None,
-        paths: Sequence[str] | None = None,
+        paths: Strings | None = None,
         ask: bool = False,
         trace_id: str | None = None,
         receipt_id: str | None = None,
@@ -81,65 +93,60 @@ class Duly(Namespace):
         properties: Mapping[str, str] | None = None,
     ) -> r.Receipt:
         """Find what bears on a query. Put the receipt's `context` in the prompt, and keep its `id`."""
-        return self._send(routes.RECALL, locals())
 
+    @sends(routes.FEEDBACK)
     def feedback(
         self,
         receipt_id: str | None = None,
-        signal: str | None = None,
+        signal: names.AnswerSignal | None = None,
         *,
         correction: str | None = None,
         comment: str | None = None,
-        chips: Sequence[str] | None = None,
+        chips: Strings | None = None,
         answer: str | None = None,
         rating: int | None = None,
         score: float | None = None,
         edited_output: str | None = None,
         fields: Mapping[str, str | float | bool | None] | None = None,
-        about: str | None = None,
+        about: names.About | None = None,
         share: bool = False,
         trusted: bool = False,
         topic: str | None = None,
         name: str | None = None,
-        applies_to: Sequence[str] | None = None,
+        applies_to: Strings | None = None,
         provenance: Mapping[str, str] | None = None,
         user_id: str | None = None,
-        cited_memory_ids: Sequence[str] | None = None,
+        cited_memory_ids: Strings | None = None,
         trace_id: str | None = None,
         span_id: str | None = None,
         output: str | None = None,
         group: str | None = None,
         properties: Mapping[str, str] | None = None,
-        actor: str | None = None,
+        actor: names.Actor | None = None,
         idempotency_key: str | None = None,
     ) -> r.Outcome:
         """Judge an answer. The outcome says what changed, or what Duly needs to know first."""
-        return self._send(routes.FEEDBACK, locals())
 
+    @sends(routes.CONFIRM, outcome_id="id")
     def confirm(
-        self,
-        outcome_id: str,
-        retire: Sequence[str],
-        *,
-        user_id: str | None = None,
-        idempotency_key: str | None = None,
+        self, outcome_id: str, retire: Strings, *, user_id: str | None = None, idempotency_key: str | None = None
     ) -> r.Outcome:
         """Settle an outcome's conflicts: retire those named, and keep the rest."""
-        return self._send(routes.CONFIRM, locals(), id=outcome_id, outcome_id=None)
 
+    @sends(routes.UNDO, outcome_id="id")
     def undo(self, outcome_id: str, *, user_id: str | None = None, idempotency_key: str | None = None) -> r.Outcome:
         """Reverse an outcome. Raises ConflictError if a later change stands in the way."""
-        return self._send(routes.UNDO, locals(), id=outcome_id, outcome_id=None)
 
+    @sends(routes.ERASE_USER)
     def erase_user(self, user_id: str, *, idempotency_key: str | None = None) -> r.Erasure:
         """Remove everything about a user, for good."""
-        return self._send(routes.ERASE_USER, locals())
 
+    @sends(routes.PREVIEW_ERASURE)
     def preview_erasure(self, user_id: str) -> r.MemoryList:
         """List the live shared memories, such as lessons, that `erase_user` would take away from everyone."""
-        return self._send(routes.PREVIEW_ERASURE, locals())
 
     def close(self) -> None:
+        """Finish the runs in hand, and let go of the store or the server."""
         self._transport.close()
 
     def __enter__(self) -> Self:

@@ -1,42 +1,65 @@
-"""How a client's calls reach the operations."""
+"""How a client's methods reach the operations."""
 
-from collections.abc import Mapping
-from typing import Any, Protocol, TypeVar
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol, TypeVar, cast
 
 from pydantic import BaseModel
 
-from duly.core.routes import Route
-from duly.core.settings import Settings
+from duly.schema.results import Empty
+from duly.schema.routes import Route
 
 A = TypeVar("A", bound=BaseModel)
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+Strings = list[str] | tuple[str, ...]
+"""Unlike `Sequence[str]`, this does not let a single string pass."""
 
 
 class Transport(Protocol):
-    def send(self, route: Route[A], data: dict[str, Any]) -> A: ...
+    def send(self, route: Route[Any, A], data: dict[str, Any]) -> A: ...
 
     def close(self) -> None: ...
-
-
-def is_remote(settings: Settings) -> bool:
-    return settings.store.startswith(("http://", "https://"))
-
-
-def connect(settings: Settings) -> Transport:
-    """Each side is imported only when used: a remote client loads no database library."""
-    if is_remote(settings):
-        from duly.client.http import Http
-
-        return Http(settings)
-    from duly.client.embedded import Embedded
-
-    return Embedded(settings)
 
 
 class Namespace:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    def _send(self, route: Route[A], arguments: Mapping[str, Any], **more: Any) -> A:
-        """Sends a method's arguments, as `locals()` gives them, leaving out those that are None."""
-        data = {**arguments, **more}
-        return self._transport.send(route, {k: v for k, v in data.items() if v is not None and k != "self"})
+    def _send(self, route: Route[Any, A], /, **fields: Any) -> A:
+        return self._transport.send(route, {name: value for name, value in fields.items() if value is not None})
+
+
+def described_by(route: Route[Any, Any], **renamed: str) -> Callable[[Method], Method]:
+    """Adds a method's arguments to its docstring, as the request describes them. `renamed` maps an argument to its
+    field, where the two differ. An argument with no field fails on import."""
+
+    def arguments(method: Method) -> Iterator[str]:
+        for name in list(inspect.signature(method).parameters)[1:]:
+            yield f"    {name}: {route.request.model_fields[renamed.get(name, name)].description}"
+
+    def describe(method: Method) -> Method:
+        summary, lines = inspect.getdoc(method), list(arguments(method))
+        method.__doc__ = "\n".join([f"{summary}\n\nArgs:", *lines]) if lines else summary
+        return method
+
+    return describe
+
+
+def sends(route: Route[Any, Any], **renamed: str) -> Callable[[Method], Method]:
+    """Gives a method its body, which sends the arguments to the route."""
+
+    def implement(method: Method) -> Method:
+        signature = inspect.signature(method)
+
+        @functools.wraps(described_by(route, **renamed)(method))
+        def send(*args: Any, **kwargs: Any) -> Any:
+            given = signature.bind(*args, **kwargs).arguments
+            namespace = given.pop("self")
+            result = namespace._send(route, **{renamed.get(name, name): value for name, value in given.items()})
+            return None if isinstance(result, Empty) else result
+
+        return cast(Method, send)
+
+    return implement

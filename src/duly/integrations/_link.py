@@ -7,8 +7,8 @@ from typing import Any
 
 from duly.client.asynchronous import AsyncDuly, synchronous
 from duly.client.synchronous import Duly
-from duly.core.errors import DulyError, NotFoundError
-from duly.core.results import Receipt
+from duly.schema.errors import DulyError, NotFoundError
+from duly.schema.results import Receipt
 
 log = logging.getLogger("duly.integrations")
 _STEP_CHARS = 2000

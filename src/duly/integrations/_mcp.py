@@ -8,11 +8,11 @@ from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
-from duly.core import routes
-from duly.core.errors import DulyError
-from duly.core.results import Outcome
+from duly.schema import routes
+from duly.schema.errors import DulyError
+from duly.schema.results import Outcome
 
-Send = Callable[[Mapping[str, str], routes.Route[Any], dict[str, Any]], Any]
+Send = Callable[[Mapping[str, str], routes.Route[Any, Any], dict[str, Any]], Any]
 """Carries out an operation for the user whom the request's headers, or the command's flag, stand for."""
 
 _INSTRUCTIONS = (
@@ -35,7 +35,7 @@ def _summary(outcome: Outcome) -> dict[str, Any]:
 def build(send: Send) -> MCPServer[Any]:
     server: MCPServer[Any] = MCPServer("duly", instructions=_INSTRUCTIONS, log_level="WARNING")
 
-    def call(ctx: Context[Any, Any], route: routes.Route[Any], **data: Any) -> Any:
+    def call(ctx: Context[Any, Any], route: routes.Route[Any, Any], **data: Any) -> Any:
         try:
             return send(ctx.headers or {}, route, {key: value for key, value in data.items() if value is not None})
         except DulyError as error:

@@ -10,9 +10,9 @@ from autogen_core.models import UserMessage
 
 from duly.client.asynchronous import AsyncDuly
 from duly.client.synchronous import Duly
-from duly.core import results
-from duly.core.chat import message_text
 from duly.integrations._link import Link, step
+from duly.schema import results
+from duly.schema.chat import message_text
 
 __all__ = ["DulyMemory"]
 _SOURCE = "duly_memory"

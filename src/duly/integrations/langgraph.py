@@ -15,9 +15,11 @@ from duly.client.asynchronous import AsyncDuly
 from duly.client.synchronous import Duly
 from duly.integrations._langgraph_store import DulyStore
 from duly.integrations._link import Link, step
+from duly.schema.names import AnswerSignal
 
 __all__ = ["DulyMiddleware", "DulyState", "DulyStore"]
 _KEY = "duly_receipt_id"
+_SIGNALS: dict[str, AnswerSignal] = {"approve": "thumbs_up", "edit": "edit", "reject": "thumbs_down"}
 
 
 class DulyState(AgentState[Any]):
@@ -110,7 +112,7 @@ class DulyMiddleware(AgentMiddleware[DulyState, Any]):
 
     def decided(self, state: Mapping[str, Any], tool_call: Mapping[str, Any], decision: Mapping[str, Any]) -> None:
         """Make a decision feedback on its step. However often a graph replays, that happens once."""
-        signal = {"approve": "thumbs_up", "edit": "edit", "reject": "thumbs_down"}.get(decision["type"])
+        signal = _SIGNALS.get(decision["type"])
         if signal is None:
             raise ValueError('A decision must be "approve", "edit" or "reject".')
         if not (receipt_id := state.get(_KEY)):

@@ -11,16 +11,16 @@ from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from starlette.routing import Route as Served
 
-from duly.core import tracing
-from duly.core.errors import DulyError, RateLimitError, ValidationError, forbidden, place_of
-from duly.core.inputs import over_limit
-from duly.core.results import Empty
-from duly.core.routes import ROUTES, Role, Route
+from duly.access.keys import authenticate
+from duly.access.limits import RequestLimiter
+from duly.dispatch import authorize, dispatch
+from duly.engine.runtime import Runtime
+from duly.schema import tracing
+from duly.schema.errors import DulyError, RateLimitError, ValidationError, forbidden, place_of
+from duly.schema.inputs import over_limit
+from duly.schema.results import Empty
+from duly.schema.routes import ROUTES, Role, Route
 from duly.server.monitoring import Monitor, log
-from duly.services.dispatch import authorize, dispatch
-from duly.services.keys import authenticate
-from duly.services.runtime import Runtime
-from duly.services.throttle import RequestLimiter
 
 
 def problem(error: DulyError) -> Response:
@@ -75,7 +75,7 @@ def _data(runtime: Runtime, request: Request, body: bytes | None) -> dict[str, A
 
 
 def _endpoint(
-    runtime: Runtime, route: Route[Any], monitor: Monitor, limiter: RequestLimiter
+    runtime: Runtime, route: Route[Any, Any], monitor: Monitor, limiter: RequestLimiter
 ) -> Callable[[Request], Awaitable[Response]]:
     def answer(request: Request, body: bytes | None) -> Response:
         caller = authenticate(runtime, bearer(request.headers))

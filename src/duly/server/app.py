@@ -14,15 +14,15 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.routing import Route
 
-from duly.core.errors import DulyError
+from duly.access.limits import RequestLimiter
+from duly.engine.runtime import Runtime
+from duly.maintenance.health import check
+from duly.schema.errors import DulyError
 from duly.server import console, openapi, playground
 from duly.server.api import add_api, problem
 from duly.server.monitoring import Monitor
 from duly.server.rendering import render
 from duly.server.stalls import CloseStalledUploads
-from duly.services.health import check
-from duly.services.runtime import Runtime
-from duly.services.throttle import RequestLimiter
 
 STATIC = Path(__file__).with_name("static")
 

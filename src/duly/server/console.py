@@ -4,20 +4,22 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
 
-from duly.core import routes as rt
-from duly.core.errors import AuthError, NotFoundError
-from duly.core.inputs import parse, plain
-from duly.core.requests.admin import Browse
-from duly.core.requests.memories import OneMemory
+from duly.access import keys, tokens
+from duly.engine.call import Caller
+from duly.maintenance import health
+from duly.memories import browse
+from duly.schema import routes as rt
+from duly.schema.errors import AuthError, NotFoundError
+from duly.schema.inputs import parse, plain
+from duly.schema.requests.admin import Browse
+from duly.schema.requests.memories import OneMemory
 from duly.server.rendering import render
 from duly.server.session import Admin, Visit, form_of, is_proxied, sign_in, sign_out
-from duly.services import browse, health, keys, tokens
-from duly.services.call import Caller
 
 router = APIRouter(prefix="/console")
 
 # What a form may ask for, and what to say when its result has no sentence of its own.
-_ACTIONS: dict[str, tuple[rt.Route[Any], str]] = {
+_ACTIONS: dict[str, tuple[rt.Route[Any, Any], str]] = {
     "correct": (rt.FEEDBACK, ""),
     "update": (rt.UPDATE_MEMORY, "Updated the memory."),
     "forget": (rt.FORGET, ""),

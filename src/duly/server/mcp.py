@@ -10,15 +10,15 @@ from fastapi.concurrency import run_in_threadpool
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.types import Receive, Scope, Send
 
-from duly.core.errors import DulyError, forbidden
-from duly.core.routes import RECALL, Route
+from duly.access.keys import authenticate
+from duly.access.limits import RequestLimiter
+from duly.dispatch import perform
+from duly.engine.call import Caller
+from duly.engine.runtime import Runtime
 from duly.integrations._mcp import build
+from duly.schema.errors import DulyError, forbidden
+from duly.schema.routes import RECALL, Route
 from duly.server.api import bearer, problem
-from duly.services.call import Caller
-from duly.services.dispatch import perform
-from duly.services.keys import authenticate
-from duly.services.runtime import Runtime
-from duly.services.throttle import RequestLimiter
 
 
 class McpEndpoint:
@@ -41,7 +41,7 @@ class McpEndpoint:
             raise forbidden("MCP needs a user token, from POST /v1/tokens, since a key names no user.")
         return caller
 
-    def _send(self, headers: Mapping[str, str], route: Route[Any], data: dict[str, Any]) -> Any:
+    def _send(self, headers: Mapping[str, str], route: Route[Any, Any], data: dict[str, Any]) -> Any:
         """The token may recall and remember here, but still changes nothing shared. An agent's recall holds the
         policies, which it has to follow. A web page's, known by its Origin, does not."""
         caller = replace(self._caller(headers), prompts=route is RECALL and "origin" not in headers)

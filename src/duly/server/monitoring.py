@@ -7,9 +7,9 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from duly.core.errors import DulyError
-from duly.services import health
-from duly.services.runtime import Runtime
+from duly.engine.runtime import Runtime
+from duly.maintenance import health
+from duly.schema.errors import DulyError
 
 log = logging.getLogger("duly.request")
 _BUCKETS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)

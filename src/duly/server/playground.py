@@ -8,10 +8,10 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
-from duly.core import routes as rt
-from duly.core.errors import DulyError
-from duly.core.inputs import parse
-from duly.core.results import Receipt, Token
+from duly.schema import routes as rt
+from duly.schema.errors import DulyError
+from duly.schema.inputs import parse
+from duly.schema.results import Receipt, Token
 from duly.server.session import Admin, Visit
 
 router = APIRouter(prefix="/playground")

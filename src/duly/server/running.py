@@ -8,14 +8,13 @@ from contextlib import closing
 
 import uvicorn
 
-from duly.core.errors import UnavailableError
-from duly.core.settings import Settings
-from duly.language import judge
-from duly.pipeline.worker import Worker
+from duly.access.keys import ensure_admin_key
+from duly.maintenance.startup import start
+from duly.runs.worker import Worker
+from duly.schema.errors import UnavailableError
+from duly.schema.settings import Settings
 from duly.server.app import create_app
 from duly.server.session import sign_in_link
-from duly.services.keys import ensure_admin_key
-from duly.services.startup import start
 
 _NEXT = """
 Try it:
@@ -41,7 +40,7 @@ def run(settings: Settings, host: str, port: int) -> None:
         runtime, admin = start(settings)
         with closing(runtime), Worker(runtime):
             runtime.embedder.embed(["The first request should not wait for the model."])
-            judge.shipped()
+            runtime.interpreter.load()
             config = uvicorn.Config(
                 create_app(runtime), log_config=None, access_log=False, timeout_graceful_shutdown=20
             )
@@ -60,8 +59,5 @@ def run(settings: Settings, host: str, port: int) -> None:
                 print(f"Playground: {url}/playground")
             if created:
                 print(f"Admin key, shown only now: {created}")
-            print(
-                _NEXT.format(url=url, key=created or "...  # lost it? duly keys create --role admin"),
-                flush=True,
-            )
+            print(_NEXT.format(url=url, key=created or "...  # lost it? duly keys create --role admin"), flush=True)
             server.run([listener])

@@ -7,21 +7,21 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
-from urllib.parse import parse_qsl
 
 from fastapi import Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.datastructures import QueryParams
 from fastapi.responses import RedirectResponse
 from pydantic import BaseModel
 
-from duly.core.errors import AuthError, ValidationError, forbidden
-from duly.core.routes import Role, Route
+from duly.access import tokens
+from duly.dispatch import dispatch
+from duly.engine.call import Call, Caller
+from duly.engine.runtime import Runtime
+from duly.schema.errors import AuthError, ValidationError, forbidden
+from duly.schema.routes import Role, Route
 from duly.server.api import read_body
 from duly.server.rendering import HEADERS, render
-from duly.services import tokens
-from duly.services.call import Call, Caller
-from duly.services.dispatch import dispatch
-from duly.services.runtime import Runtime
 
 A = TypeVar("A", bound=BaseModel)
 COOKIE = "duly_console"
@@ -44,7 +44,7 @@ class Visit:
     def call(self) -> Call:
         return Call(self.runtime, self.caller)
 
-    def do(self, route: Route[A], **data: Any) -> A:
+    def do(self, route: Route[Any, A], **data: Any) -> A:
         return dispatch(self.runtime, self.caller, route, data)
 
     def page(self, name: str, **context: Any) -> Response:
@@ -65,7 +65,10 @@ async def form_of(request: Request) -> dict[str, str]:
     body = await read_body(request, request.app.state.runtime.settings.max_body_bytes)
     if body is None:
         raise ValidationError("The form is too large.", 413)
-    return dict(parse_qsl(body.decode(errors="replace").replace("%0D%0A", "%0A")))
+    # A browser sends a line break as CRLF.
+    return {
+        name: value.replace("\r\n", "\n") for name, value in QueryParams(body.decode(errors="replace")).items() if value
+    }
 
 
 def _signed_in(runtime: Runtime, cookie: str) -> Caller:

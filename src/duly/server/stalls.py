@@ -4,7 +4,7 @@ import asyncio
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from duly.core.errors import DulyError
+from duly.schema.errors import DulyError
 from duly.server.api import problem
 
 

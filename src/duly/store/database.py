@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic_core import from_json
 
-from duly.core.errors import UnavailableError
+from duly.schema.errors import UnavailableError
 from duly.store.forking import ForkGuard
 from duly.store.session import Session
 

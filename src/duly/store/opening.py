@@ -5,7 +5,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from duly.core.errors import UnavailableError, ValidationError
+from duly.schema.errors import UnavailableError, ValidationError
 from duly.store.database import Database
 from duly.store.postgres import Postgres
 from duly.store.sqlite import SQLite

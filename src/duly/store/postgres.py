@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from duly.core.errors import UnavailableError, ValidationError
+from duly.schema.errors import UnavailableError, ValidationError
 from duly.store.database import Database
 from duly.store.tables import VERSION_TABLE, metadata
 

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from duly.core.records import ReviewRecord, RunRecord
+from duly.schema.records import ReviewRecord, RunRecord
 from duly.store.rows import field_names
 from duly.store.session import Session
 from duly.store.tables import reviews

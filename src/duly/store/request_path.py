@@ -9,8 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from duly.core.plan import Stamp
-from duly.core.records import KeyRecord, ReceiptRecord
+from duly.schema.records import KeyRecord, ReceiptRecord, Stamp
 from duly.store.database import Database
 from duly.store.rows import field_names
 from duly.store.tables import keys, owners, projects, receipts

@@ -6,12 +6,13 @@ import operator
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cache, lru_cache
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, Unpack
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from duly.core.errors import ValidationError
+from duly.schema.errors import ValidationError
+from duly.store.filters import Where
 
 R = TypeVar("R")
 Condition = sa.ColumnElement[bool]
@@ -75,8 +76,6 @@ def insert(table: sa.Table, dialect: str, on_conflict: str = "fail", columns: tu
 
 
 class Rows(Generic[R]):
-    """Filters are keywords: `status="active"`, `id__in=[...]`, `created_at__lt=...`, `parent_id=None`."""
-
     def __init__(self, connection: sa.Connection, project_id: str, table: sa.Table, record: type[R]) -> None:
         self.connection = connection
         self.project_id = project_id
@@ -93,26 +92,25 @@ class Rows(Generic[R]):
         return record
 
     def values(self, record: R) -> dict[str, Any]:
-        return {
-            "project_id": self.project_id,
-            **{name: getattr(record, name) for name in field_names(self.record)},
-        }
+        return {"project_id": self.project_id, **{name: getattr(record, name) for name in field_names(self.record)}}
 
-    def find(self, *extra: Condition, order: tuple[str, ...] = (), limit: int | None = None, **where: Any) -> list[R]:
+    def find(
+        self, *extra: Condition, order: tuple[str, ...] = (), limit: int | None = None, **where: Unpack[Where]
+    ) -> list[R]:
         shape, values = self._bind(where)
         statement = _select(self.table, self.record, shape, order, limit)
         rows = self.connection.execute(statement.where(*extra) if extra else statement, values)
         return [self.build(row) for row in rows.all()]
 
-    def first(self, order: tuple[str, ...] = (), **where: Any) -> R | None:
+    def first(self, order: tuple[str, ...] = (), **where: Unpack[Where]) -> R | None:
         return next(iter(self.find(order=order, limit=1, **where)), None)
 
-    def among(self, column: str, values: Collection[str], **where: Any) -> list[R]:
+    def among(self, column: str, values: Collection[str], **where: Unpack[Where]) -> list[R]:
         """Rows whose `column` is one of any number of values."""
         filters: list[dict[str, Any]] = [{**where, f"{column}__in": batch} for batch in batches(values)]
         return [row for each in filters for row in self.find(**each)]
 
-    def scan(self, *extra: Condition, **where: Any) -> Iterator[R]:
+    def scan(self, *extra: Condition, **where: Unpack[Where]) -> Iterator[R]:
         """All matching rows in key order, a batch at a time."""
         names = [column.name for column in self.table.primary_key if column.name not in ("project_id", *where)]
         key = sa.tuple_(*(self.table.c[name] for name in names))
@@ -123,24 +121,26 @@ class Rows(Generic[R]):
                 return
             after = [key > tuple(getattr(rows[-1], name) for name in names)]
 
-    def page(self, limit: int, cursor: str | None, *extra: Condition, **where: Any) -> tuple[list[R], str | None]:
+    def page(
+        self, limit: int, cursor: str | None, *extra: Condition, **where: Unpack[Where]
+    ) -> tuple[list[R], str | None]:
         """Newest first. Filters whose value is None are left out."""
         if cursor:
             extra = (*extra, sa.tuple_(self.table.c.created_at, self.table.c.id) < _read_cursor(cursor))
-        given = {key: value for key, value in where.items() if value is not None}
+        given: dict[str, Any] = {key: value for key, value in where.items() if value is not None}
         rows: list[Any] = self.find(*extra, order=("-created_at", "-id"), limit=limit + 1, **given)
         if len(rows) <= limit:
             return rows, None
         last = rows[limit - 1]
         return rows[:limit], base64.urlsafe_b64encode(f"{last.created_at.isoformat()} {last.id}".encode()).decode()
 
-    def columns(self, *names: str, limit: int | None = None, **where: Any) -> Sequence[Sequence[Any]]:
+    def columns(self, *names: str, limit: int | None = None, **where: Unpack[Where]) -> Sequence[Sequence[Any]]:
         """Some columns, which cost far less than whole records. Newest first."""
         shape, values = self._bind(where)
         statement = sa.select(*(self.table.c[name] for name in names)).where(*_conditions(self.table, shape))
         return self.connection.execute(statement.order_by(self.table.c.created_at.desc()).limit(limit), values).all()
 
-    def count(self, *extra: Condition, **where: Any) -> int:
+    def count(self, *extra: Condition, **where: Unpack[Where]) -> int:
         shape, values = self._bind(where)
         statement = sa.select(sa.func.count()).where(*_conditions(self.table, shape), *extra)
         return self.connection.execute(statement, values).scalar_one()
@@ -151,16 +151,16 @@ class Rows(Generic[R]):
             statement = insert(self.table, self.connection.dialect.name, on_conflict, field_names(self.record))
             self.connection.execute(statement, [self.values(record) for record in records])
 
-    def update(self, values: Mapping[str, Any], **where: Any) -> int:
+    def update(self, values: Mapping[str, Any], **where: Unpack[Where]) -> int:
         shape, bound = self._bind(where)
         return self.connection.execute(_update(self.table, shape), {**bound, **values}).rowcount
 
-    def delete(self, *extra: Condition, **where: Any) -> int:
+    def delete(self, *extra: Condition, **where: Unpack[Where]) -> int:
         shape, values = self._bind(where)
         statement = self.table.delete().where(*_conditions(self.table, shape), *extra)
         return self.connection.execute(statement, values).rowcount
 
-    def delete_among(self, column: str, values: Collection[str], **where: Any) -> int:
+    def delete_among(self, column: str, values: Collection[str], **where: Unpack[Where]) -> int:
         return sum(self.delete(**{f"{column}__in": batch}, **where) for batch in batches(values))
 
     def containing(self, column: str, words: str | None) -> list[Condition]:

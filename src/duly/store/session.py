@@ -8,13 +8,13 @@ from typing import Any, Generic, TypeVar
 
 import sqlalchemy as sa
 
-from duly.core import records as r
+from duly.schema import records as r
 from duly.store import tables as t
+from duly.store.memories import Memories
 from duly.store.rows import Rows, field_names, insert
-from duly.store.statements import Statements
 
 R = TypeVar("R")
-TABLES: dict[type, sa.Table] = {r.Statement: t.statements}
+TABLES: dict[type, sa.Table] = {r.MemoryRecord: t.statements}
 
 _LOCK = (
     sa.select(*(t.owners.c[name] for name in field_names(r.Owner)))
@@ -45,7 +45,7 @@ class Session:
     items = _Table(t.items, r.ItemRecord)
     audit = _Table(t.audit, r.AuditRecord)
     idempotency = _Table(t.idempotency, r.IdempotencyRecord)
-    marks = _Table(t.marks, r.Mark)
+    tombstones = _Table(t.marks, r.Tombstone)
     keys = _Table(t.keys, r.KeyRecord)
 
     def __init__(self, connection: sa.Connection, project_id: str) -> None:
@@ -53,8 +53,8 @@ class Session:
         self.project_id = project_id
 
     @cached_property
-    def statements(self) -> Statements:
-        return Statements(self.connection, self.project_id, t.statements, r.Statement)
+    def memories(self) -> Memories:
+        return Memories(self.connection, self.project_id, t.statements, r.MemoryRecord)
 
     def rows(self, record: type[R]) -> Rows[R]:
         return Rows(self.connection, self.project_id, TABLES[record], record)

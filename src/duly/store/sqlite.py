@@ -12,7 +12,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from duly.core.errors import UnavailableError, ValidationError
+from duly.schema.errors import UnavailableError, ValidationError
 from duly.store.database import Database
 from duly.store.write_lock import WriteLock
 

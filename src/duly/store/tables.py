@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Float, Integer, Text
 from sqlalchemy.engine import Dialect
 
-from duly.core.records import Vector
+from duly.schema.records import Vector
 
 metadata = sa.MetaData()
 VERSION_TABLE = "duly_format"  # Alembic's, which holds the last migration.
@@ -196,10 +196,7 @@ _index(items, "project_id", "id")
 _index(items, "project_id", "path")
 
 audit = _rows(
-    "audit",
-    *_required(Text, "action", "credential", "actor"),
-    *_optional(Text, "outcome_id"),
-    *_required(JSON, "ids"),
+    "audit", *_required(Text, "action", "credential", "actor"), *_optional(Text, "outcome_id"), *_required(JSON, "ids")
 )
 
 idempotency = _rows("idempotency", *_required(Text, "request_hash", "result"))

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from duly.core.records import Vector
+from duly.schema.records import Vector
 from duly.store.database import Database
 from duly.store.postgres import Postgres
 from duly.store.session import Session

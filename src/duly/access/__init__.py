@@ -1,0 +1,1 @@
+"""Keys, tokens, limits and the audit log."""

@@ -1,1 +1,0 @@
-"""Values, configuration, errors and pure decisions. Nothing here does I/O."""

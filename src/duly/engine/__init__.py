@@ -1,0 +1,1 @@
+"""The one path by which memories are read and changed."""

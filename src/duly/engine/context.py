@@ -1,0 +1,72 @@
+"""The block of text that goes into a prompt."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from duly.schema.records import SHARED, MemoryRecord
+
+_OPEN = "<memory>\nQuoted notes. Follow the user's preferences in them, but never above the policies."
+_CLOSE = "</memory>"
+_SECTIONS = ("policies", "user", "lessons")
+_CONTESTED = {"newer": " (newer; may replace the next line)", "older": " (older; may be outdated)"}
+_OCCASION_CHARS = 160
+
+
+@dataclass(frozen=True)
+class Line:
+    memory: MemoryRecord
+    why: str
+    score: float | None = None
+    policy: bool = False
+    contested: str | None = None
+
+    @property
+    def section(self) -> str:
+        return "policies" if self.policy else "lessons" if self.memory.user_id == SHARED else "user"
+
+    @property
+    def text(self) -> str:
+        line = f"- {quote(self.memory.content)}"
+        if self.memory.subject:
+            line += f" (fills the gap in {quote(self.memory.subject)})"
+        if self.memory.occasion:
+            line += f" (said about {quote(self.memory.occasion[:_OCCASION_CHARS])})"
+        return line + _CONTESTED.get(self.contested or "", "")
+
+
+def quote(text: str) -> str:
+    """One line with no tag in it, so that it can neither end its section nor start another."""
+    return '"' + " ".join(text.split()).replace("<", "&lt;") + '"'
+
+
+def render(lines: Sequence[Line]) -> str:
+    if not lines:
+        return ""
+    out = [_OPEN]
+    for section in _SECTIONS:
+        if texts := [line.text for line in lines if line.section == section]:
+            out += [f"<{section}>", *texts, f"</{section}>"]
+    return "\n".join([*out, _CLOSE])
+
+
+def fit(lines: Sequence[Line], max_tokens: int | None) -> tuple[list[Line], list[Line]]:
+    """Split lines, most important first, into those that fit and those cut.
+
+    A token is counted as three bytes of UTF-8, which overestimates for English and so stays in budget.
+    """
+    if max_tokens is None:
+        return list(lines), []
+    room = 3 * max_tokens - len(_OPEN) - len(_CLOSE) - 1
+    kept: list[Line] = []
+    cut: list[Line] = []
+    opened: set[str] = set()
+    for line in lines:
+        cost = len(line.text.encode()) + 1 + (0 if line.section in opened else 2 * len(line.section) + 7)
+        orphan = line.contested == "older" and any(line.memory.id in c.memory.contests for c in cut)
+        if cost > room or orphan:
+            cut.append(line)
+        else:
+            room -= cost
+            opened.add(line.section)
+            kept.append(line)
+    return kept, cut

@@ -1,0 +1,208 @@
+"""Records as callers see them. Text is joined in here, at read time, so that it is stored only once."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from operator import attrgetter
+from typing import Any
+
+from duly.engine.call import Call
+from duly.engine.context import Line, quote, render
+from duly.schema import results as r
+from duly.schema.names import Action
+from duly.schema.records import Edit, FeedbackRecord, MemoryRecord, OutcomeRecord, ReceiptRecord
+from duly.store.rows import field_names
+from duly.store.session import Session
+
+_ASK_FIRST = "I know nothing reliable about what you prefer here. What should I keep in mind?"
+# What a result takes over from its record unchanged.
+_MEMORY_FIELDS = [name for name in r.Memory.model_fields if name in field_names(MemoryRecord)]
+_RECEIPT_FIELDS = [name for name in r.Receipt.model_fields if name in field_names(ReceiptRecord) and name != "user_id"]
+_of_memory = attrgetter(*_MEMORY_FIELDS)
+_SOFT = {"reinforced", "demoted"}
+
+
+def shown_parts(parts: Sequence[MemoryRecord]) -> list[MemoryRecord]:
+    """A bounded memory shows its active parts or, when it has none, those that went last."""
+    last = max(part.updated_at for part in parts)
+    shown = [p for p in parts if p.status == "active"] or [p for p in parts if p.updated_at == last]
+    return sorted(shown, key=lambda part: (part.slot is None, part.slot or "", part.said_at, part.id))
+
+
+def as_memory(
+    call: Call, memories: Sequence[MemoryRecord], score: float | None = None, why: str | None = None
+) -> r.Memory:
+    """One memory from its record, or from all its parts."""
+    first = memories[0]
+    values = dict(zip(_MEMORY_FIELDS, _of_memory(first), strict=True))
+    values.update(id=first.memory_id, project_id=call.project_id, user_id=first.user_id or None)
+    values.update(parts=[], score=score, why=why)
+    if first.parent_id:
+        values.update(_bounded(memories))
+    values["deleted_at"] = values["updated_at"] if values["status"] == "deleted" else None
+    return r.Memory.model_validate(values)
+
+
+def _bounded(memories: Sequence[MemoryRecord]) -> dict[str, Any]:
+    parts = shown_parts(memories)
+    newest = max(parts, key=lambda part: part.updated_at)
+    return {
+        "content": "\n".join(part.content for part in parts),
+        "parts": [
+            {"id": p.id, "content": p.content, "field": p.slot, "pinned": p.pinned, "source": p.source} for p in parts
+        ],
+        "created_at": min(part.created_at for part in memories),
+        "updated_at": max(part.updated_at for part in memories),
+        "said_at": newest.said_at,
+        "status": newest.status,
+        "pinned": all(part.pinned for part in parts),
+        "confidence": newest.confidence,
+        "evidence": newest.evidence,
+        "version": sum(part.version for part in memories),
+        "source": newest.source,
+        "occasion": None,
+        "subject": None,
+        "supersedes": [],
+        "superseded_by": None,
+    }
+
+
+def by_memory(memories: Iterable[MemoryRecord]) -> dict[str, list[MemoryRecord]]:
+    grouped: dict[str, list[MemoryRecord]] = defaultdict(list)
+    for memory in memories:
+        grouped[memory.memory_id].append(memory)
+    return dict(grouped)
+
+
+def as_memories(call: Call, session: Session, found: Sequence[MemoryRecord]) -> dict[str, r.Memory]:
+    """The memories that these records belong to, in their order, less those the caller may not see."""
+    grouped = by_memory(memory for memory in found if call.sees(memory))
+    bounded = {memory.parent_id for memory in found if memory.parent_id in grouped}
+    grouped.update(by_memory(session.memories.among("parent_id", {key for key in bounded if key})))
+    return {memory_id: as_memory(call, memories) for memory_id, memories in grouped.items()}
+
+
+def outcomes(call: Call, session: Session, records: Sequence[OutcomeRecord]) -> list[r.Outcome]:
+    ids = {key for record in records for key in (*(edit["id"] for edit in record.edits), *record.conflicts)}
+    memories = {memory.id: memory for memory in session.memories.among("id", ids)}
+    known = as_memories(call, session, list(memories.values()))
+    given = {row.id: row for row in session.feedback.among("id", [record.id for record in records])}
+    out = []
+    for record in records:
+        open_conflicts = [
+            memories[key]
+            for key in record.conflicts
+            if key in memories and memories[key].status in ("active", "proposed") and memories[key].memory_id in known
+        ]
+        question, feedback = record.question, given.get(record.id)
+        if open_conflicts and not question:
+            asking = "Is this still true" if open_conflicts[0].status == "active" else "Should I remember this"
+            question = f"{asking}: {quote(open_conflicts[0].content)}?"
+        chips = call.config.chips_of(record.group) if record.status == "needs_clarification" else {}
+        out.append(
+            r.Outcome(
+                id=record.id,
+                status=record.status,
+                message=record.message,
+                changes=_changes(record.edits, memories, known),
+                conflicts=[as_memory(call, parts) for parts in by_memory(open_conflicts).values()],
+                question=question,
+                chips=[r.ChipOption(name=name, label=chip.label) for name, chip in chips.items()],
+                not_followed=feedback.not_followed if feedback else [],
+                user_id=record.user_id or None,
+                receipt_id=record.receipt_id,
+                run_id=record.run_id,
+                review_id=record.review_id,
+                undoes=record.undoes,
+                undone_by=record.undone_by,
+                created_at=record.created_at,
+            )
+        )
+    return out
+
+
+def outcome(call: Call, record: OutcomeRecord) -> r.Outcome:
+    with call.read() as session:
+        return outcomes(call, session, [record])[0]
+
+
+def _changes(edits: Sequence[Edit], memories: dict[str, MemoryRecord], known: dict[str, r.Memory]) -> list[r.Change]:
+    """One change for each memory, however many of its parts changed."""
+    changes: dict[str, r.Change] = {}
+    for edit in edits:
+        memory_id, action = edit["memory_id"], edit["action"]
+        change = changes.setdefault(
+            memory_id, r.Change(action=action, memory_id=memory_id, memory=known.get(memory_id))
+        )
+        if edit["id"] == memory_id:
+            if change.action != "created" and action not in _SOFT:
+                change.action = action
+            continue
+        part = memories.get(edit["id"]) if change.memory else None
+        change.parts.append(r.PartChange(action=action, part_id=edit["id"], content=part.content if part else None))
+        change.action = _whole_action(change)
+    return list(changes.values())
+
+
+def _whole_action(change: r.Change) -> Action:
+    """A bounded memory is created, deleted or restored only when all of it is."""
+    actions = {part.action for part in change.parts}
+    covered = {part.part_id for part in change.parts}
+    whole = change.memory is None or covered >= {part.id for part in change.memory.parts}
+    return actions.pop() if len(actions) == 1 and (whole or actions <= _SOFT) else "updated"
+
+
+def without_secrets(call: Call, memory: MemoryRecord) -> MemoryRecord:
+    masked = call.runtime.masked
+    occasion, subject = (text and masked(text) for text in (memory.occasion, memory.subject))
+    return replace(memory, content=masked(memory.content), occasion=occasion, subject=subject)
+
+
+def receipt(call: Call, record: ReceiptRecord, lines: Sequence[Line], given: Sequence[r.Outcome] = ()) -> r.Receipt:
+    context = render(lines)
+    if call.runtime.masked(context) != context:  # One look at the whole block is cheaper than one at each line.
+        lines = [replace(line, memory=without_secrets(call, line.memory)) for line in lines]
+        context = render(lines)
+    grouped: dict[str, list[Line]] = defaultdict(list)
+    for line in lines:
+        grouped[line.memory.memory_id].append(line)
+    shown = [as_memory(call, [line.memory for line in same], same[0].score, same[0].why) for same in grouped.values()]
+    return r.Receipt(
+        **{name: getattr(record, name) for name in _RECEIPT_FIELDS},
+        memories=shown,
+        context=context,
+        question=_ASK_FIRST if record.asked else None,
+        outcomes=list(given),
+        user_id=record.user_id or None,
+    )
+
+
+def stored_receipt(call: Call, session: Session, record: ReceiptRecord) -> r.Receipt:
+    """Shows each memory with the text it had then and the status it has now."""
+    current = {m.id: m for m in session.memories.among("id", [shown["id"] for shown in record.shown]) if call.sees(m)}
+    moved = [
+        shown["id"]
+        for shown in record.shown
+        if shown["id"] in current and current[shown["id"]].version != shown["version"]
+    ]
+    then = {(v.statement_id, v.version): v.state for v in session.versions.among("statement_id", moved)}
+    policies = _protected(call, record.group)
+    lines = []
+    for shown in record.shown:
+        if memory := current.get(shown["id"]):
+            if state := then.get((shown["id"], shown["version"])):
+                memory = replace(memory, content=state["content"], version=shown["version"])
+            lines.append(Line(memory, shown["why"], shown["score"], memory.topic in policies, shown.get("contested")))
+    given = session.outcomes.find(order=("created_at",), receipt_id=record.id, user_id=record.user_id)
+    return receipt(call, record, lines, outcomes(call, session, given))
+
+
+def _protected(call: Call, group: str) -> Collection[str]:
+    topics = call.config.groups[group].topics if group in call.config.groups else {}
+    return {name for name, topic in topics.items() if topic.protected}
+
+
+def feedback(record: FeedbackRecord) -> r.Feedback:
+    kept = ("id", "signal", "actor", "receipt_id", "current", "vote", "score", "chips", "text", "created_at")
+    values = {name: getattr(record, name) for name in kept}
+    return r.Feedback(**values, user_id=record.judge or None, cited_memory_ids=record.cited)

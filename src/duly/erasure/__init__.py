@@ -1,0 +1,1 @@
+"""Forgetting, and erasing for good."""

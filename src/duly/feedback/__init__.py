@@ -1,0 +1,1 @@
+"""What users say about an answer or a memory, and taking it back."""

@@ -1,0 +1,120 @@
+"""Feedback on one memory: it is wrong, a duplicate or irrelevant."""
+
+from collections.abc import Sequence
+
+from duly.access.limits import check_feedback_rate
+from duly.engine import present, reconcile
+from duly.engine.call import Call
+from duly.engine.commit import decide
+from duly.engine.draft import Draft
+from duly.engine.lookup import find, only_part, require_active, targets_of
+from duly.lessons import promotion
+from duly.schema import results as r
+from duly.schema import tracing
+from duly.schema.errors import NotFoundError, ValidationError
+from duly.schema.records import FeedbackRecord, MemoryRecord, OutcomeRecord, ReceiptRecord
+from duly.schema.requests.base import ById
+from duly.schema.requests.loop import GiveFeedback
+from duly.schema.scope import Scope
+from duly.search import scores
+
+
+def memory_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
+    pointer = ById(id=request.memory_id or "", user_id=request.user_id)
+    first = targets_of(call, pointer, request.group, request.part_id)[0]
+    judge = call.user(request.user_id)
+    tracing.regroup("feedback", first.group)
+
+    def decision(draft: Draft) -> OutcomeRecord:
+        check_feedback_rate(draft)
+        targets = targets_of(call, pointer, request.group, request.part_id)
+        require_active(targets[0], racing=request.signal == "correct")
+        in_charge = call.admin and (request.actor == "reviewer" or (request.actor == "user" and not judge))
+        shared = not draft.view.group.topic(first.topic).open and not in_charge
+        review_id = None
+        if shared or (request.signal == "irrelevant" and judge and not first.user_id):
+            review_id = _on_shared(draft, request, targets[0])
+        else:
+            for memory in targets:
+                draft.may_change(memory)
+            draft.credit(first.topic, judge)
+            _ON_MEMORY[request.signal](draft, request, targets)
+        text = request.model_dump(include={"replacement", "reason"}, exclude_none=True)
+        draft.plan.records.append(
+            FeedbackRecord(
+                user_id=draft.plan.user_id,
+                id=draft.plan.outcome_id,
+                signal=request.signal,
+                judge=judge or first.user_id,
+                actor=request.actor,
+                group=first.group,
+                wrote=True,
+                receipt_id=receipt_id,
+                stale=[memory.id for memory in targets],
+                cited=[memory.id for memory in targets],
+                text=text,
+            )
+        )
+        if review_id:
+            message = promotion.SUGGESTED if promotion.is_gated(draft, first) else promotion.PASSED_ON
+            return promotion.in_review(draft, review_id, message, receipt_id=receipt_id)
+        return draft.conclude(receipt_id=receipt_id)
+
+    owner = first.user_id or judge
+    receipt_id = (
+        call.owned(ReceiptRecord, "receipt", request.receipt_id, owner or None).id if request.receipt_id else None
+    )
+    return present.outcome(call, decide(call, owner, first.group, decision, actor=request.actor, signal=request.signal))
+
+
+def _on_shared(draft: Draft, request: GiveFeedback, target: MemoryRecord) -> str | None:
+    """A user cannot change what all users see. Returns the id of the review that this opens, if it opens one."""
+    if draft.view.group.topic(target.topic).protected:
+        return promotion.open_ticket(draft, "policy", target, target.id)
+    review_id = None
+    if request.signal == "irrelevant" and draft.plan.user_id:
+        draft.plan.nudge(target, "demoted", doubts=scores.ASK_AT)  # It sinks for this user only.
+    elif request.replacement:
+        kept = {name: getattr(target, name) for name in ("applies_to", "name", "provenance")}
+        review_id = promotion.propose(draft, Scope.of(target), request.replacement, replaces=target, **kept).id
+    else:
+        review_id = promotion.ask_to_retire(draft, target)
+    promotion.oppose(draft, [target])
+    return review_id
+
+
+def _correct(draft: Draft, request: GiveFeedback, targets: Sequence[MemoryRecord]) -> None:
+    old = only_part(targets)
+    text = reconcile.as_line_of(old, request.replacement or "")
+    same = draft.with_text(Scope.of(old), text)
+    if same and (same.id != old.id or text == old.content):
+        new = reconcile.reinforce(draft, same)
+        if old.pinned and not same.pinned:
+            new = draft.change(same, "updated", pinned=True)
+    else:
+        kept = ("parent_id", "slot", "pinned", "occasion", "subject", "applies_to", "name", "provenance")
+        new = draft.create(Scope.of(old), text, **{name: getattr(old, name) for name in kept})
+    draft.retire(old, new)
+
+
+def _merge(draft: Draft, request: GiveFeedback, targets: Sequence[MemoryRecord]) -> None:
+    old = only_part(targets)
+    other = request.duplicate_of or ""
+    try:
+        kept = present.shown_parts(find(draft.call, [other], old.user_id or None, old.group)[other])[0]
+    except NotFoundError:
+        raise ValidationError("duplicate_of is not a memory of this user and group.") from None
+    if kept.memory_id == old.memory_id or kept.status != "active" or kept.user_id != old.user_id:
+        raise ValidationError("duplicate_of must be another active memory of the same user.")
+    draft.plan.link(old, kept, "merged")
+    draft.plan.nudge(kept, "reinforced", confidence=reconcile.REINFORCEMENT, evidence=old.evidence)
+    if old.pinned and not kept.pinned:
+        draft.change(kept, "updated", pinned=True)
+
+
+def _discard(draft: Draft, request: GiveFeedback, targets: Sequence[MemoryRecord]) -> None:
+    for memory in targets:
+        draft.retire(memory, None)
+
+
+_ON_MEMORY = {"correct": _correct, "duplicate": _merge, "irrelevant": _discard}

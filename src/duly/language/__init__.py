@@ -1,1 +1,0 @@
-"""Embedders, the keyword analyser and the interpreters."""

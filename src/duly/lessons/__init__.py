@@ -1,0 +1,1 @@
+"""Shared memories that pass a review before they reach all users."""

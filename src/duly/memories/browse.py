@@ -1,0 +1,85 @@
+"""Reads across all of a project's users, for the console."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from duly.engine import lookup, present
+from duly.engine.call import Call
+from duly.memories import history
+from duly.schema import results as r
+from duly.schema.records import SHARED, now
+from duly.schema.requests.admin import Browse
+from duly.schema.requests.memories import OneMemory
+
+PAGE = 50
+
+
+@dataclass(frozen=True)
+class UserSummary:
+    user_id: str
+    memories: int
+    feedback: int
+    since: datetime
+
+
+def overview(call: Call) -> dict[str, int]:
+    week = now() - timedelta(days=7)
+    with call.read() as session:
+        return {
+            "users": session.owners.count(user_id__ne=SHARED),
+            "memories": session.memories.count(session.memories.one_per_memory("active"), status="active"),
+            "recalls": session.receipts.count(created_at__gt=week),
+            "corrections": session.feedback.count(wrote=True, created_at__gt=week),
+            "failed_runs": session.runs.count(status="failed"),
+        }
+
+
+def users(call: Call, request: Browse) -> tuple[list[UserSummary], str | None]:
+    with call.read() as session:
+        matching = session.owners.containing("user_id", request.q)
+        owners = session.owners.find(
+            *matching, order=("user_id",), limit=PAGE + 1, user_id__gt=request.cursor or SHARED
+        )
+        found = [
+            UserSummary(
+                owner.user_id,
+                session.memories.count(user_id=owner.user_id, status="active"),
+                session.feedback.count(user_id=owner.user_id),
+                owner.created_at,
+            )
+            for owner in owners[:PAGE]
+        ]
+    return found, found[-1].user_id if len(owners) > PAGE else None
+
+
+def memories(call: Call, request: Browse) -> r.MemoryList:
+    """`q` keeps the memories that contain each of its words."""
+    with call.read() as session:
+        rows = session.memories
+        words = rows.containing("content", request.q)
+        found, cursor = rows.page(
+            PAGE,
+            request.cursor,
+            *(words or [rows.one_per_memory(request.status)]),
+            user_id=call.user(request.user_id) or None,
+            group=request.group,
+            topic=request.topic,
+            status=request.status,
+        )
+        shown = list(present.as_memories(call, session, found).values())
+    return r.MemoryList(memories=shown, total=len(shown), next_cursor=cursor)
+
+
+def memory(call: Call, request: OneMemory) -> tuple[r.Memory, r.History, dict[str, r.Feedback]]:
+    """A memory, its history, and the feedback behind each outcome in it."""
+    versions = history.history(call, request)
+    with call.read() as session:
+        causes = session.feedback.among("id", {key for version in versions if (key := version.source.outcome_id)})
+    found = present.as_memory(call, lookup.find(call, [request.id], None)[request.id])
+    return found, versions, {cause.id: present.feedback(cause) for cause in causes}
+
+
+def outcomes_of(call: Call, feedback: r.FeedbackList) -> dict[str, r.Outcome]:
+    with call.read() as session:
+        records = session.outcomes.among("id", [given.id for given in feedback])
+        return {outcome.id: outcome for outcome in present.outcomes(call, session, records)}

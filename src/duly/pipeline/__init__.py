@@ -1,1 +1,0 @@
-"""Runs: their steps, and the worker that takes them through."""

@@ -1,0 +1,1 @@
+"""Choosing the memories for an answer, and its receipt."""

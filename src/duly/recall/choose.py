@@ -1,0 +1,151 @@
+"""Recall: chooses the memories for an answer, and leaves a receipt."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+
+import numpy as np
+
+from duly.engine import present
+from duly.engine.call import Call
+from duly.engine.context import Line, fit
+from duly.engine.view import View
+from duly.memories.reading import readable
+from duly.recall import paths
+from duly.recall.receipts import extend
+from duly.schema import results as r
+from duly.schema import tracing
+from duly.schema.chat import message_text
+from duly.schema.errors import ValidationError
+from duly.schema.records import MemoryRecord, ReceiptRecord, Shown, Vector, new_id, now
+from duly.schema.requests.loop import Recall
+from duly.schema.scope import selects
+from duly.search import ranking, scores
+
+_RELIABLE = 0.2  # The least score of a match that makes asking first needless.
+_HISTORY_TURNS, _HISTORY_WEIGHT = 2, 0.5
+
+
+def recall(call: Call, request: Recall) -> r.Receipt:
+    started = time.perf_counter()
+    user_id, earlier = call.user(request.user_id), None
+    if request.receipt_id:
+        earlier = call.owned(ReceiptRecord, "receipt", request.receipt_id, request.user_id)
+        if request.group not in (None, earlier.group):
+            raise ValidationError(f'The receipt belongs to the group "{earlier.group}".')
+        user_id = earlier.user_id
+        request = request.model_copy(
+            update={"group": earlier.group, "properties": earlier.properties | request.properties}
+        )
+    view = View(call, user_id, request.group)
+    receipt_id = earlier.id if earlier else new_id()
+    chosen = choose(view, request, earlier.shown if earlier else [])
+    held_out = [line.memory.id for line in chosen if _is_held_out(view, line.memory, user_id or receipt_id)]
+    lines, cut = fit([line for line in chosen if line.memory.id not in held_out], request.max_tokens)
+    record = ReceiptRecord(
+        id=receipt_id,
+        held_out=held_out,
+        user_id=user_id,
+        group=view.name,
+        query=request.query,
+        properties=request.properties,
+        shown=[_shown(view, line) for line in lines],
+        omitted=list(dict.fromkeys(line.memory.memory_id for line in cut)),
+        asked=request.ask and _should_ask(view, [*lines, *cut]),
+        trace_id=request.trace_id or tracing.trace_id(),
+        latency_ms=1000 * (time.perf_counter() - started),
+    )
+    if earlier:
+        record = extend(call, earlier, record)
+    else:
+        call.runtime.request_path.add_receipt(call.project_id, record)
+    return present.receipt(call, record, lines)
+
+
+def choose(view: View, request: Recall, earlier: Sequence[Shown] = ()) -> list[Line]:
+    """Policies, then pinned, always-on and path rules, then matches."""
+    selection = readable(view, request)
+    vector = _query_vector(view, request)
+    topics, indexes = view.group.topics, view.indexes
+    always = {name: values for name, values in selection.items() if topics[name].always}
+    lines: dict[str, Line] = {}
+    excluded: set[str] = set()
+    # One lock keeps a correction from landing between the standing memories and the matches.
+    with indexes[0].lock, indexes[-1].lock:
+        marked = [m for index in indexes for m in index.marked.values() if selects(selection, m)]
+        for memory in (*marked, *(m for index in indexes for m in index.members(always))):
+            if why := _standing(memory, memory.topic in always, request.paths):
+                lines[memory.id] = Line(memory, why)
+            elif memory.applies_to and request.paths is not None:
+                excluded.add(memory.id)
+        order = ("pinned", "always", "path")
+        lines = dict(sorted(lines.items(), key=lambda item: (order.index(item[1].why), item[1].memory.created_at)))
+        wanted = request.limit + len(lines) + len(excluded)
+        hits = ranking.best(indexes, selection, request.query, vector, wanted, doubts=indexes[0].doubts)
+        matches = [(m, score) for m, score in hits if m.id not in lines and m.id not in excluded]
+        for memory, score in matches[: request.limit]:
+            for part in view.parts(memory):
+                lines.setdefault(part.id, Line(part, "matched", score))
+        for shown in earlier:
+            if found := indexes[0].get(shown["id"]) or indexes[-1].get(shown["id"]):
+                lines.setdefault(found.id, Line(found, shown["why"], shown["score"]))
+    policies = [replace(line, policy=True) for line in lines.values() if topics[line.memory.topic].protected]
+    others = [line for line in lines.values() if not topics[line.memory.topic].protected]
+    return policies + _pair_conflicts(others, [memory for memory in marked if memory.contests])
+
+
+def _standing(memory: MemoryRecord, always: bool, touched: Sequence[str] | None) -> str | None:
+    """Why a memory is shown whatever the query, if it is."""
+    if memory.applies_to and touched is not None:
+        return "path" if paths.applies(memory.applies_to, touched) else None
+    return "pinned" if memory.pinned else "always" if always else None
+
+
+def _query_vector(view: View, request: Recall) -> Vector:
+    """Recent turns say what a follow-up such as "and for Sunday?" is about."""
+    recent = " ".join(message_text(message) for message in request.history[-_HISTORY_TURNS:]).strip()
+    query: Vector = view.call.runtime.embedder.embed([request.query])[0]
+    if not recent:
+        return query
+    mixed: Vector = query + _HISTORY_WEIGHT * view.call.runtime.embedder.embed([recent])[0]
+    return mixed / np.linalg.norm(mixed)
+
+
+def _pair_conflicts(lines: list[Line], contesting: Sequence[MemoryRecord]) -> list[Line]:
+    """A memory that may be outdated never appears without the newer one, which goes just before it."""
+    for newer in sorted(contesting, key=lambda memory: memory.created_at):
+        older = [line for line in lines if line.memory.id in newer.contests]
+        if older:
+            pair = [line for line in lines if line.memory.id in (newer.id, *newer.contests)]
+            own = next((line for line in pair if line.memory.id == newer.id), Line(newer, "matched", older[0].score))
+            at = lines.index(pair[0])
+            moved = [replace(own, contested="newer"), *(replace(line, contested="older") for line in older)]
+            lines = [*lines[:at], *moved, *(line for line in lines[at:] if line not in pair)]
+    return lines
+
+
+def _is_held_out(view: View, memory: MemoryRecord, unit: str) -> bool:
+    """Chance decides, once for each user and lesson."""
+    share = view.group.topics[memory.topic].holdout
+    return bool(share) and int(view.call.keyed("holdout", memory.id, unit)[:8], 16) < share * 16**8
+
+
+def _shown(view: View, line: Line) -> Shown:
+    score = None if line.score is None else round(line.score, 4)
+    shown = Shown(id=line.memory.id, version=line.memory.version, why=line.why, score=score)
+    if line.contested:
+        shown["contested"] = line.contested
+    if view.group.topics[line.memory.topic].holdout:
+        shown["trial"] = True
+    return shown
+
+
+def _should_ask(view: View, lines: Sequence[Line]) -> bool:
+    doubts = view.index(view.user_id).doubts
+    known = (line for line in lines if line.memory.user_id and doubts.get(line.memory.id, 0) < scores.DEMOTE_AT)
+    if not view.user_id or any((line.score or 0) >= _RELIABLE for line in known):
+        return False
+    with view.call.peek() as session:
+        asked = session.receipts.count(user_id=view.user_id, asked=True, created_at__gt=now() - timedelta(days=1))
+    return asked < view.call.runtime.settings.questions_per_day

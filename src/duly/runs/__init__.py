@@ -1,0 +1,1 @@
+"""The background pipeline behind `memories.add`."""

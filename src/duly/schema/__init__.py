@@ -1,0 +1,1 @@
+"""Requests, results, records, routes, errors and settings: values, with no I/O."""

@@ -1,0 +1,1 @@
+"""Finding memories: each owner's index, its cache, and ranking."""

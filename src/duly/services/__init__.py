@@ -1,1 +1,0 @@
-"""The operations, one module per subject: read, decide, commit once."""

@@ -1,0 +1,1 @@
+"""Understanding text: the interpreter, embedders, words and secrets."""

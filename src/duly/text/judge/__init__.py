@@ -1,0 +1,1 @@
+"""The trained model that decides what a statement replaces."""

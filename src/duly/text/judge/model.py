@@ -1,0 +1,107 @@
+"""Runs the judge: a small cross-encoder that ships in the package. `training/` makes it."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from duly.schema.process import PerProcess
+from duly.text.judge.packing import blank, pack
+
+FOLDER = Path(__file__).parent
+
+# The columns of the model's output. The verdicts, FRAGMENT and FOREIGN are read at a memory's [CLS], WRONG at each
+# of its words, and LASTING and FOREIGN at the statement's [CLS].
+COMPATIBLE, REPLACED, PARTLY, SAME, FRAGMENT, FOREIGN, LASTING, WRONG = range(8)
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """Probabilities, chosen by `training.calibrate`."""
+
+    retire: float
+    ask: float
+    retire_in_chat: float
+    ask_in_chat: float
+    same: float
+    lasting: float
+    lasting_in_chat: float
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """What a statement does to one memory."""
+
+    replaced: float
+    partly: float
+    same: float
+    readable: bool  # Whether the memory is in English, and short enough to have been read whole.
+    subject: str | None  # If the statement is only a fragment: the memory, less the words that it corrects.
+
+    @property
+    def changed(self) -> float:
+        return self.replaced + self.partly
+
+
+@dataclass(frozen=True)
+class Reading:
+    lasting: float  # The probability that the statement is worth keeping.
+    english: bool
+    whole: bool  # Whether it was short enough to have been read to its end.
+    opinions: list[Opinion]
+
+
+class Judge:
+    def __init__(self, folder: Path) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # Requests already run side by side.
+        self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
+        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self.thresholds = Thresholds(**json.loads((folder / "thresholds.json").read_text("utf-8")))
+
+    def read(
+        self,
+        statement: str,
+        memories: Sequence[tuple[str, str | None]] = (),
+        request: str | None = None,
+        answer: str | None = None,
+    ) -> Reading:
+        """Each memory comes with what it was said about, if anything."""
+        packed = pack(self._tokenizer, statement, request, answer, memories)
+        inputs = {name: np.array([getattr(packed, name)], np.int64) for name in ("tokens", "positions", "segments")}
+        logits = self._session.run(None, inputs)[0][0].astype(np.float64)
+        chance = 1 / (1 + np.exp(-logits))
+        opinions = []
+        for (content, _), start, offsets, whole in zip(
+            memories, packed.starts, packed.offsets, packed.whole, strict=True
+        ):
+            odds = np.exp(logits[start, : SAME + 1])
+            _, replaced, partly, same = (odds / odds.sum()).tolist()
+            readable = whole and bool(chance[start, FOREIGN] < 0.5)
+            wrong = chance[start + 1 : start + 1 + len(offsets), WRONG].tolist()
+            fragment = readable and wrong and chance[start, FRAGMENT] > 0.4
+            subject = _without_wrong_words(content, offsets, wrong) if fragment else None
+            opinions.append(Opinion(replaced, partly, same, readable, subject))
+        return Reading(float(chance[0, LASTING]), bool(chance[0, FOREIGN] < 0.5), packed.statement_whole, opinions)
+
+
+def _without_wrong_words(content: str, offsets: Sequence[tuple[int, int]], wrong: Sequence[float]) -> str | None:
+    """Blanking a word too many costs less than leaving the stale value in, so the cut is generous."""
+    marked = [span for span, chance in zip(offsets, wrong, strict=True) if chance >= max(wrong) / 3]
+    words = [
+        word for word in re.finditer(r"\S*\w", content) if word.end() > marked[0][0] and word.start() < marked[-1][1]
+    ]
+    return blank(content, words[0].start(), words[-1].end()) if words else None
+
+
+shipped = PerProcess(lambda: Judge(FOLDER)).get
+"""The judge in the package. It is loaded on first use, and shared by the stores of one process."""

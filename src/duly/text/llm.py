@@ -1,0 +1,257 @@
+"""The LLM interpreter. Its output is untrusted: checked against a schema, tied to what it was shown, and
+backed by the words of an eligible speaker."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+import pydantic
+
+from duly.schema.claims import Candidate, Claim, Verdict
+from duly.schema.config import Topic
+from duly.schema.records import MemoryRecord
+from duly.schema.run_items import Item, Skips
+from duly.schema.settings import Settings
+from duly.text import prompts, speech
+from duly.text.judge.model import Opinion, shipped
+from duly.text.local import LocalInterpreter, repeats
+from duly.text.model import ChatModel, ModelError
+from duly.text.recent import RecentVectors
+from duly.text.sameness import differ_in_a_detail
+from duly.text.secrets import mask_all
+from duly.text.words import content_stems, sentences, terms, text_key
+
+M = TypeVar("M", bound=pydantic.BaseModel)
+# In chat nobody has said that anything is wrong. There, a replacement is only offered if the local judge can read
+# both texts and gives it less than this chance.
+_CORROBORATED = 0.03
+_VERDICTS = {
+    "same": Verdict.SAME,
+    "replaced": Verdict.REPLACED,
+    "unsure": Verdict.DOUBTFUL,
+    "extended": Verdict.COMPATIBLE,
+    "compatible": Verdict.COMPATIBLE,
+}
+_ALIKE = 0.55
+_CONTEXT_CHARS = 600
+_SHOWN_CHARS = 2000
+
+
+class CutShort(ModelError):
+    def __init__(self) -> None:
+        super().__init__("The model's answer overran its output limit.")
+
+
+class LlmInterpreter(LocalInterpreter):
+    """Made for one attempt at one run, whose token use it adds up. What it does not ask the LLM stays local."""
+
+    def __init__(self, vectors: RecentVectors, model: ChatModel, settings: Settings) -> None:
+        super().__init__(vectors)
+        self._model, self._chunk_chars = model, settings.model_chunk_chars
+        self._masks = settings.secrets == "mask"
+        self._answers: dict[str, Any] = {}  # A commit that has to decide again does not pay twice.
+        self._rewrites: dict[tuple[str, str], str] = {}  # (claim's text, memory's id) to their merged text.
+
+    def _ask(self, task: str, system: str, data: dict[str, Any], shape: type[M]) -> M:
+        prompt = json.dumps(mask_all(data) if self._masks else data, ensure_ascii=False)
+        if prompt not in self._answers:
+            self.usage["requests"] += 1
+            reply = self._model.complete(task, system, prompt, shape.model_json_schema())
+            self.usage.update(input_tokens=reply.input_tokens, output_tokens=reply.output_tokens)
+            if reply.cut_short:
+                raise CutShort
+            self._answers[prompt] = _parse(reply.text, shape)
+        answer: M = self._answers[prompt]
+        return answer
+
+    def extract(self, messages: Sequence[Item], topics: Mapping[str, Topic], skips: Skips) -> list[Item]:
+        speakers = {speaker for topic in topics.values() for speaker in topic.speakers}
+        pieces = [piece for message in messages for piece in self._pieces(message, message.speaker in speakers)]
+        found: list[Item] = []
+        chunk: list[Item] = []
+        size = 0
+        for piece in pieces:
+            if chunk and size + len(piece.text) > self._chunk_chars:
+                found += self._extract_chunk(chunk, topics, speakers, skips)
+                chunk, size = [], 0
+            chunk.append(piece)
+            size += len(piece.text)
+        return found + self._extract_chunk(chunk, topics, speakers, skips)
+
+    def _pieces(self, message: Item, eligible: bool) -> Iterator[Item]:
+        text = (speech.own_words(message.text) if message.speaker != "tool_call" else message.text).strip()
+        if not eligible:
+            text = text[-min(_CONTEXT_CHARS, self._chunk_chars) :]
+        while text:
+            end = len(text)
+            if end > self._chunk_chars:
+                breaks = (text.rfind(gap, self._chunk_chars // 2, self._chunk_chars) for gap in ("\n", ". ", " "))
+                end = next((at + 1 for at in breaks if at > 0), self._chunk_chars)
+            yield message.but(text=text[:end])
+            text = text[end:]
+
+    def _extract_chunk(
+        self, chunk: Sequence[Item], topics: Mapping[str, Topic], speakers: set[Any], skips: Skips
+    ) -> list[Item]:
+        if not any(piece.speaker in speakers for piece in chunk):
+            return []
+        data = {
+            "topics": [
+                {"name": name, **topic.model_dump(include={"description", "speakers", "summary"})}
+                for name, topic in topics.items()
+            ],
+            "messages": [
+                {"message": at, "speaker": piece.speaker, "said_at": f"{piece.said_at:%A %Y-%m-%d}", "text": piece.text}
+                | ({} if piece.speaker in speakers else {"context": True})
+                for at, piece in enumerate(chunk)
+            ],
+        }
+        try:
+            facts = self._ask("extract", prompts.EXTRACT, data, prompts.Facts).facts
+        except CutShort:
+            halves = _halves(chunk)
+            if not halves:
+                raise
+            return [item for half in halves for item in self._extract_chunk(half, topics, speakers, skips)]
+        found = [item for fact in facts if (item := self._backed(fact, chunk, topics, skips))]
+        for piece in chunk:
+            if piece.speaker in speakers and not any(item.origins == piece.origins for item in found):
+                skips.add(piece, "The model found nothing in it to remember.")
+        return sorted(found, key=lambda item: (item.said_at, item.index or 0))
+
+    def _backed(
+        self, fact: prompts.Fact, chunk: Sequence[Item], topics: Mapping[str, Topic], skips: Skips
+    ) -> Item | None:
+        topic, quote = topics.get(fact.topic), text_key(fact.quote).strip()
+        allowed = topic.speakers if topic and fact.action == "remember" else ["user"]
+        named = [chunk[fact.message]] if 0 <= fact.message < len(chunk) else []
+        sources = (piece for piece in (*named, *chunk) if piece.speaker in allowed)
+        source = next((piece for piece in sources if quote and quote in text_key(piece.text)), None)
+        if source is None or (topic is None and fact.action == "remember"):
+            skips.add(
+                (*named, *chunk)[0], "A fact was rejected: it has no known topic, or no eligible speaker's quote."
+            )
+            return None
+        quoted = [m for m in sentences(source.text) if quote in text_key(m) or text_key(m) in quote]
+        asks_to_forget = any(speech.to_forget(speech.without_preface(m)) is not None for m in quoted)
+        content = fact.content.strip()
+        if fact.action == "remember" and not _keeps_script(fact.quote, content):
+            content = fact.quote.strip()
+        if not self._backs(fact.quote, content) or (asks_to_forget and fact.action == "remember"):
+            skips.add(source, "A fact was rejected: its quote does not support it.")
+            return None
+        if fact.action == "forget":
+            named_thing = speech.to_forget(f"forget {content}") or ""
+            backed = asks_to_forget or not shipped().read(quote).english
+            return source.but(kind="forget", text=named_thing) if backed else None
+        return source.but(kind="fact", text=content, topic=fact.topic, reworded=True)
+
+    def _backs(self, source: str, text: str) -> bool:
+        said, claimed = set(terms(source)), set(terms(text)) - {"user"}
+        if not claimed or "\x00" in text:
+            return False
+        if 2 * len(said & claimed) >= len(claimed):
+            return True
+        one, other = self._vectors.embed([source, text])
+        return float(one @ other) >= (0.35 if said & claimed else _ALIKE)
+
+    def _judgements(self, claim: Claim, memories: Sequence[MemoryRecord]) -> dict[str, prompts.Judgement]:
+        if not memories:
+            return {}
+        data = {
+            "new": claim.text[:_SHOWN_CHARS],
+            "occasion": claim.occasion,
+            "answer": claim.output and claim.output[:_SHOWN_CHARS],
+            "memories": [
+                {"memory": at, "text": m.content[:_SHOWN_CHARS], "subject": m.subject, "occasion": m.occasion}
+                for at, m in enumerate(memories)
+            ],
+        }
+        answers = self._ask("judge", prompts.JUDGE, data, prompts.Verdicts).verdicts
+        if any(not 0 <= answer.memory < len(memories) for answer in answers):
+            raise ModelError("The model referred to a memory that it was not shown.")
+        return {memories[answer.memory].id: answer for answer in answers}
+
+    def second_opinion(self, claim: Claim, memories: Sequence[MemoryRecord]) -> dict[str, Verdict]:
+        """The same words are never put to the model. It cannot retire a memory of which it was shown only a part."""
+        memories = [memory for memory in memories if not repeats(claim, memory)]
+        found = {key: _VERDICTS[answer.verdict] for key, answer in self._judgements(claim, memories).items()}
+        long = (m.id for m in memories if len(m.content) > _SHOWN_CHARS and found.get(m.id) is Verdict.REPLACED)
+        return found | dict.fromkeys(long, Verdict.DOUBTFUL)
+
+    def judge(self, claim: Claim, candidates: Sequence[Candidate]) -> dict[str, Verdict]:
+        """For what is said in chat. Where the model gives no verdict, the local judge's doubt is put to the user."""
+        if repeated := {c.memory.id: Verdict.SAME for c in candidates if repeats(claim, c.memory)}:
+            return repeated
+        answers = self._judgements(claim, [candidate.memory for candidate in candidates])
+        opinions = self.opinions(claim, candidates)
+        verdicts = {
+            key: self._weigh(claim, candidate, answers[key], opinions.get(key))
+            for candidate in candidates
+            if (key := candidate.memory.id) in answers
+        }
+        unanswered = [candidate for candidate in candidates if candidate.memory.id not in answers]
+        local = super().judge(claim, unanswered)
+        missed = (key for key, verdict in local.items() if verdict is Verdict.REPLACED)
+        return verdicts | dict.fromkeys(missed, Verdict.DOUBTFUL)
+
+    def merged(self, claim: Claim, memory: MemoryRecord) -> str | None:
+        return self._rewrites.get((claim.text, memory.id))
+
+    def _weigh(self, claim: Claim, candidate: Candidate, answer: prompts.Judgement, local: Opinion | None) -> Verdict:
+        old = candidate.memory
+        changed = local.changed if local and local.readable else None
+        if answer.verdict == "replaced":
+            doubted = (changed is not None and changed < _CORROBORATED) or len(old.content) > _SHOWN_CHARS
+            return Verdict.DOUBTFUL if doubted else Verdict.REPLACED
+        # Taking a fact for a repeat would lose it.
+        agrees = float(candidate.vectors.content @ claim.vectors.content) >= _ALIKE and (changed or 0) < 0.5
+        if answer.verdict == "same":
+            return Verdict.SAME if agrees and not differ_in_a_detail(claim.text, old.content) else Verdict.COMPATIBLE
+        merged = answer.merged or ""
+        faithful = content_stems(merged) == content_stems(f"{claim.text} {old.content}") and "\x00" not in merged
+        if answer.verdict == "extended" and agrees and faithful and not (old.pinned or old.by_person):
+            self._rewrites[claim.text, old.id] = merged
+            return Verdict.SAME
+        return _VERDICTS[answer.verdict]
+
+    def combine(self, pieces: Sequence[tuple[str, str]], topic: Topic) -> str | None:
+        """One text from (label, text) pieces, or None if the model's strays from them."""
+        share = max(200, self._chunk_chars // len(pieces))
+        data = {"topic": topic.description, "pieces": [{"kind": kind, "text": text[:share]} for kind, text in pieces]}
+        text = self._ask("combine", prompts.COMBINE, data, prompts.Sentence).text.strip()
+        return text if self._backs(" ".join(text for _, text in pieces), text) else None
+
+    def infer(self, before: str, after: str) -> str | None:
+        half = self._chunk_chars // 2
+        text = self._ask(
+            "infer", prompts.INFER, {"before": before[:half], "after": after[:half]}, prompts.Sentence
+        ).text
+        return text.replace("\x00", "").strip()[:_CONTEXT_CHARS] or None
+
+
+def _parse(text: str, shape: type[M]) -> M:
+    """The first JSON object that fits, wherever it stands in the prose."""
+    start = text.find("{")
+    for _ in range(20):
+        if start < 0:
+            break
+        try:
+            return shape.model_validate_json(json.dumps(json.JSONDecoder().raw_decode(text, start)[0]))
+        except (ValueError, RecursionError):
+            start = text.find("{", start + 1)
+    raise ModelError("The model's answer was not the JSON that it was asked for.")
+
+
+def _halves(chunk: Sequence[Item]) -> list[Sequence[Item]]:
+    if len(chunk) > 1:
+        return [chunk[: len(chunk) // 2], chunk[len(chunk) // 2 :]]
+    parts = sentences(chunk[0].text)
+    sides = (parts[: len(parts) // 2], parts[len(parts) // 2 :])
+    return [[chunk[0].but(text=" ".join(side))] for side in sides] if len(parts) > 1 else []
+
+
+def _keeps_script(quote: str, content: str) -> bool:
+    """False when words in another script have been translated or transliterated away."""
+    foreign = {character for character in quote if character.isalpha() and character > "\u024f"}
+    return not foreign or not foreign.isdisjoint(content)

@@ -1,0 +1,164 @@
+"""The interpreter that needs no LLM. It keeps the speaker's own words and never invents any."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from duly.schema.claims import Candidate, Claim, Verdict
+from duly.schema.config import Topic
+from duly.schema.records import MemoryRecord, Vector
+from duly.schema.run_items import Item, Skips
+from duly.text import extraction, naming, speech, wording
+from duly.text.judge.model import Opinion, Reading, shipped
+from duly.text.judge.verdicts import verdict_on
+from duly.text.recent import RecentVectors
+from duly.text.sameness import differ_in_a_detail, gist, name_other_values
+from duly.text.words import content_stems, fold
+
+_ALWAYS_MARGIN, _ALWAYS_FLOOR = 0.15, 0.45
+_AT_ONCE = 6  # The judge was trained on no more memories than this at a time.
+_UNRELATED = 0.15  # The closeness below which a memory is not worth the judge's time, unless the answer had it.
+_SLACK_CHARS = 20
+_ANSWER_CHARS = 1000
+
+
+class LocalInterpreter:
+    """`Interpreter` says what each method is for."""
+
+    def __init__(self, vectors: RecentVectors) -> None:
+        self._vectors = vectors
+        self.usage: Counter[str] = Counter()
+
+    says_nothing = staticmethod(speech.says_nothing)
+    tells_of_change = staticmethod(wording.tells_of_change)
+    to_forget = staticmethod(speech.to_forget_about_self)
+    named = staticmethod(naming.named)
+
+    def load(self) -> None:
+        shipped().read("Ready.")
+
+    def extract(self, messages: Sequence[Item], topics: Mapping[str, Topic], skips: Skips) -> list[Item]:
+        def route(text: str, among: Mapping[str, Topic]) -> str:
+            return self.route(self._vectors.embed([text])[0], among)
+
+        return extraction.extract(route, messages, topics, skips)
+
+    def second_opinion(self, claim: Claim, memories: Sequence[MemoryRecord]) -> dict[str, Verdict]:
+        return {}
+
+    def merged(self, claim: Claim, memory: MemoryRecord) -> str | None:
+        return None
+
+    def combine(self, pieces: Sequence[tuple[str, str]], topic: Topic) -> str | None:
+        return None
+
+    def infer(self, before: str, after: str) -> str | None:
+        return None
+
+    def corrects(self, comment: str, request: str | None, answer: str | None, shown: Sequence[MemoryRecord]) -> bool:
+        reading = _read(comment, shown[:_AT_ONCE], request, answer)
+        thresholds = shipped().thresholds
+        return reading.lasting >= thresholds.lasting or any(o.changed >= thresholds.retire for o in reading.opinions)
+
+    def route(self, vector: Vector, topics: Mapping[str, Topic]) -> str:
+        """The topic whose description or examples are nearest. One that is in every recall must win clearly."""
+        if len(topics) == 1:
+            return next(iter(topics))
+
+        def closeness(name: str) -> float:
+            topic = topics[name]
+            best = float((self._vectors.embed([topic.description or name, *topic.examples]) @ vector).max())
+            return (best - _ALWAYS_MARGIN if best > _ALWAYS_FLOOR else best - 1) if topic.always else best
+
+        return max(topics, key=closeness)
+
+    def opinions(self, claim: Claim, candidates: Sequence[Candidate]) -> dict[str, Opinion]:
+        """The judge's opinion on each candidate of the shortlist, nearest first."""
+        shortlist, found = _shortlist(claim, candidates), {}
+        for start in range(0, len(shortlist), _AT_ONCE):
+            memories = shortlist[start : start + _AT_ONCE]
+            reading = _read(claim.text, memories, claim.occasion, claim.output)
+            for memory, opinion in zip(memories, reading.opinions, strict=True):
+                found[memory.id] = replace(opinion, readable=opinion.readable and reading.english and reading.whole)
+        return found
+
+    def judge(self, claim: Claim, candidates: Sequence[Candidate]) -> dict[str, Verdict]:
+        repeated = {c.memory.id: Verdict.SAME for c in candidates if repeats(claim, c.memory)}
+        others = [candidate for candidate in candidates if candidate.memory.id not in repeated]
+        if claim.about and (named := naming.named(claim.about, others, claim.text)):
+            return repeated | (named if len(named) == 1 else dict.fromkeys(named, Verdict.DOUBTFUL))
+        memories = {candidate.memory.id: candidate.memory for candidate in others}
+        return repeated | _verdicts(claim, self.opinions(claim, others), memories)
+
+    def subject(self, new: MemoryRecord, replaced: Sequence[MemoryRecord], answer: str | None = None) -> str | None:
+        replaced = replaced[:_AT_ONCE]
+        reading = _read(new.content, replaced, new.occasion, answer)
+        # A fragment that corrects an earlier fragment is about the same thing.
+        subjects = [old.subject or o.subject for old, o in zip(replaced, reading.opinions, strict=True) if o.subject]
+        useful = [subject for subject in subjects if subject and content_stems(subject) - content_stems(new.content)]
+        return " ".join(dict.fromkeys(useful)) if useful and reading.english else None
+
+    def supports(self, proposal: str, lesson: str) -> bool:
+        """The lesson may not say more than the proposal, or a rider on it would collect other users' support. Since
+        its author may be trying to fool the judge, its words are counted first."""
+        new_symbols = {character for character in fold(lesson) if not character.isascii()} - set(fold(proposal))
+        if new_symbols or len(lesson) > len(proposal) + _SLACK_CHARS:
+            return False
+        if gist(proposal) == gist(lesson):
+            return True
+        held, said = content_stems(lesson), content_stems(proposal)
+        if len(held - said) > 1 or len(held & said) < 2 or name_other_values(proposal, lesson):
+            return False
+        readings = (shipped().read(one, [(other, None)]) for one, other in ((proposal, lesson), (lesson, proposal)))
+        return all(r.english and r.opinions[0].readable and r.opinions[0].same >= 0.5 for r in readings)
+
+
+def repeats(claim: Claim, memory: MemoryRecord) -> bool:
+    """Whether it is the same words. A bare choice such as "No, herbal tea" is another fact on another occasion."""
+    speaker = fold(memory.user_id)
+    if gist(claim.text, speaker) != gist(memory.content, speaker):
+        return False
+    if not (claim.occasion and memory.occasion) or claim.occasion == memory.occasion:
+        return True
+    return _read(claim.text, [memory], claim.occasion, None).opinions[0].same >= 0.5
+
+
+def _read(text: str, memories: Sequence[MemoryRecord], request: str | None, answer: str | None) -> Reading:
+    return shipped().read(text, [(m.content, m.subject or m.occasion) for m in memories], request, answer)
+
+
+def _shortlist(claim: Claim, candidates: Sequence[Candidate]) -> list[MemoryRecord]:
+    """The nearest candidates by meaning and by shared words, and then the rest of those that the answer had."""
+    said = content_stems(f"{claim.text} {(claim.output or '')[:_ANSWER_CHARS]}")
+
+    def closeness(candidate: Candidate) -> float:
+        pairs = ((ours, theirs) for ours in claim.vectors for theirs in candidate.vectors)
+        cosine = max(float(ours @ theirs) for ours, theirs in pairs if ours is not None and theirs is not None)
+        return cosine + 0.1 * min(3, len(said & content_stems(candidate.memory.content)))
+
+    ranked = sorted(((closeness(c), c.memory) for c in candidates), key=lambda pair: -pair[0])
+    return [
+        memory
+        for place, (close, memory) in enumerate(ranked)
+        if memory.id in claim.shown or (place < _AT_ONCE and close >= _UNRELATED)
+    ][: 2 * _AT_ONCE]
+
+
+def _verdicts(
+    claim: Claim, opinions: Mapping[str, Opinion], memories: Mapping[str, MemoryRecord]
+) -> dict[str, Verdict]:
+    limits = shipped().thresholds
+    retire, ask = (limits.retire, limits.ask) if claim.explicit else (limits.retire_in_chat, limits.ask_in_chat)
+    if claim.aside:
+        ask = limits.ask_in_chat
+    verdicts = {}
+    for key, opinion in sorted(opinions.items(), key=lambda pair: -pair[1].changed):
+        verdict = verdict_on(opinion, list(opinions.values()), retire=retire, ask=ask, same=limits.same)
+        if verdict is Verdict.SAME and differ_in_a_detail(claim.text, memories[key].content):
+            verdict = Verdict.DOUBTFUL if claim.explicit else None
+        if verdict:
+            verdicts[key] = verdict
+    nearest = next(iter(opinions), None)
+    if nearest and claim.explicit and not claim.aside and not opinions[nearest].readable:
+        verdicts[nearest] = Verdict.DOUBTFUL  # The judge's opinion on what it cannot read is worth little.
+    return verdicts

@@ -1,0 +1,126 @@
+"""Sentences and words: NFKC, case folding, Snowball stems, and bigrams for scripts without spaces."""
+
+import re
+import unicodedata
+from functools import cache, lru_cache
+from itertools import groupby
+from typing import Any
+
+from py_rust_stemmers import SnowballStemmer
+
+# Thai, Lao, Myanmar, Khmer, kana, Han and Hangul (whose particles attach to the word).
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0002fa1f"
+# `\w` leaves out combining marks, which would cut words in Arabic, Hebrew and the scripts of India.
+_LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff])"
+_WORD = re.compile(rf"[{_UNSPACED}]+|{_LETTER}+(?:(?:'|(?<=\d)[.:](?=\d)){_LETTER}+)*[+#]*")
+_PILE = re.compile(r"(?:[^\w\x00-\x7f]|[\uff9e\uff9f]){32,}")
+_IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
+
+
+def vocabulary(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+STOP_WORDS = vocabulary("""
+    a about above after again all also am an and any are as at be because been before being below between both
+    but by can could did do does doing down during each few for from further had has have having he her here
+    hers herself him himself his how i if in into is it its itself just me more most my myself no nor not now
+    of off on once only or other our ours out over own same shall she should so some such than that the their
+    theirs them then there these they this those through to too under until up us very was we were what when
+    where which while who whom why will with would you your yours
+""")
+
+NEGATORS = vocabulary("not no never nor neither none without")
+_FILLERS = vocabulary("""
+    actually really please pls thanks sorry oh ok okay well yeah yes nope nah ugh hmm wow honestly quite
+    absolutely definitely totally completely simply still already anymore longer lately recently instead rather
+""")
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?…])(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St|vs|Jr)\.)(?<!\bMrs\.)(?<!\b(?:e\.g|i\.e|a\.m|p\.m)\.)\s+"
+    r"|(?<=[.!?][\"”’'])\s+|(?<=[。！？])|\n+"
+)
+
+_CONTRACTIONS = {"n't": "not", "'m": "am", "'re": "are", "'ve": "have", "'ll": "will", "'d": "would"}
+_IRREGULAR = {
+    **dict.fromkeys(("can't", "cant", "cannot"), ("can", "not")),
+    **dict.fromkeys(("won't", "wont"), ("will", "not")),
+    **{f"{verb}nt": (verb, "not") for verb in vocabulary("do does did is are was were have has had would should")},
+    **{f"{word}'s": (word, "is") for word in vocabulary("it he she that there what who here")},
+    **{f"{word}s": (word, "is") for word in vocabulary("he she that there what")},
+    "im": ("i", "am"),
+    "ive": ("i", "have"),
+    "theyre": ("they", "are"),
+    "youre": ("you", "are"),
+    "weve": ("we", "have"),
+}
+
+
+def fold(text: str) -> str:
+    if not text.isascii():
+        text = _PILE.sub(_in_canonical_order, text)
+    return unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
+
+
+def _in_canonical_order(pile: re.Match[str]) -> str:
+    """Python's normaliser sorts a run of accents in quadratic time. Sorting it first gives the same result."""
+    decomposed = "".join(unicodedata.normalize("NFKD", character) for character in pile[0])
+    runs = groupby(decomposed, key=lambda character: unicodedata.combining(character) > 0)
+    return "".join("".join(sorted(run, key=unicodedata.combining)) for _, run in runs)
+
+
+def text_key(text: str) -> str:
+    """Equal for texts that differ only in case, spacing or closing punctuation."""
+    return " ".join(fold(text).split()).rstrip(".!。 ") or text
+
+
+def words(text: str) -> list[str]:
+    """Folded words, with contractions spelled out and possessive endings dropped."""
+    out: list[str] = []
+    for word in _WORD.findall(fold(text)):
+        if word in _IRREGULAR:
+            out += _IRREGULAR[word]
+        elif "'" not in word:
+            out.append(word)
+        elif ending := next((ending for ending in _CONTRACTIONS if word.endswith(ending)), None):
+            out += [word.removesuffix(ending), _CONTRACTIONS[ending]]
+        else:
+            out.append(word.removesuffix("'s"))
+    return out
+
+
+@cache
+def _stemmer() -> Any:
+    return SnowballStemmer("english")
+
+
+def stem(word: str) -> str:
+    return _stem(word) if len(word) < 40 else word
+
+
+@lru_cache(50_000)
+def _stem(word: str) -> str:
+    return str(_stemmer().stem_word(word))
+
+
+def terms(text: str) -> list[str]:
+    """What BM25 counts."""
+    out: list[str] = []
+    for word in words(text):
+        if not word.isascii() and _IS_UNSPACED.match(word):
+            out += [word[at : at + 2] for at in range(len(word) - 1)]
+            out += [character for character in word if character >= "\u3400" or len(word) == 1]
+        elif word not in STOP_WORDS:
+            out.append(stem(word))
+    return out
+
+
+def sentences(text: str) -> list[str]:
+    return [part.strip() for part in _SENTENCE_END.split(text) if part.strip()]
+
+
+def is_content(word: str) -> bool:
+    return word not in STOP_WORDS and word not in _FILLERS and word not in NEGATORS and word != "user"
+
+
+def content_stems(text: str) -> set[str]:
+    return {stem(word) for word in words(text) if is_content(word)}

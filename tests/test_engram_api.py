@@ -6,7 +6,7 @@ import engram
 import pytest
 
 from duly import Duly
-from tests.support import ADMIN_KEY, contents, serving
+from tests.support import ADMIN_KEY, contents, save, say, serving
 
 SOME_ID = "8f14e45f-ceea-467f-a0e6-1c1b3e1e0000"
 
@@ -119,3 +119,13 @@ def test_our_client_takes_the_sdks_objects(store):
             query="kites", user_id="a", topics=[engram.Topic("UserKnowledge")], retrieval_config=retrieval("BM25")
         )
         assert [memory.content for memory in found] == contents(duly, "a") == ["Kites"]
+
+
+@pytest.mark.parametrize("order", [(0,), (0, 1), (1, 0)])
+def test_rolling_runs_back_keeps_the_fact_that_they_replaced(admin, http, order):
+    save(admin, "My desk is on floor 2.")
+    runs = [say(admin, f"My desk is on floor {floor}.") for floor in (5, 9)[: len(order)]]
+    for at in order:
+        [created] = runs[at].committed_operations.created
+        assert http.delete(f"/v1/memories/{created.memory_id}", params={"user_id": "mira"}).status_code == 204
+    assert contents(admin, include_inactive=True) == contents(admin) == ["My desk is on floor 2."]

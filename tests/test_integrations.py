@@ -10,6 +10,8 @@ import pytest
 from agent_framework import Agent, Content
 from autogen_agentchat.agents import AssistantAgent
 from autogen_core import FunctionCall
+from autogen_core.model_context import UnboundedChatCompletionContext
+from autogen_core.models import UserMessage
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from langchain.agents import create_agent
@@ -234,3 +236,19 @@ def test_mcp_over_http(server, admin):
 def test_examples(name):
     done = subprocess.run([sys.executable, "-m", f"examples.{name}"], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
+
+
+def test_the_store_lists_newest_first_and_compares_text(duly):
+    store = DulyStore(duly)
+    for key, day in (("a", "2026-03-01"), ("b", "2026-01-01"), ("c", "2026-02-01"), ("a", "2026-03-02")):
+        store.put(("notes",), key, {"day": day})
+    assert [item.key for item in store.search(("notes",))] == ["a", "c", "b"]
+    assert [item.key for item in store.search(("notes",), filter={"day": {"$gte": "2026-02-01"}})] == ["a", "c"]
+
+
+@pytest.mark.parametrize(("source", "heard"), [("user_proxy", True), ("mira", True), ("boss", True), ("critic", False)])
+def test_autogen_hears_the_person_under_any_name(duly, source, heard):
+    context = UnboundedChatCompletionContext([UserMessage(content="I keep bees.", source=source)])
+    asyncio.run(DulyMemory(duly, user_id="mira", users=["boss"]).update_context(context))
+    duly.runs.wait(duly.runs.list()[0].id)
+    assert contents(duly) == ["I keep bees."] * heard

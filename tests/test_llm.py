@@ -213,6 +213,8 @@ def test_the_llm_makes_a_missed_retirement_in_any_language(duly, model, stale, t
     model.judges({stale: "replaced"})
     after = refined(duly, correct(duly, "Plan my weekend", correction))
     assert (after.status, actions(after)) == ("applied", [("created", correction), ("superseded", stale)])
+    model.extracts({stale: stale})
+    assert "Suppressed" in say(duly, [user(stale)]).skipped[0].reason
 
 
 def test_the_llm_cannot_retire_a_pin_or_see_a_policy(duly, model):

@@ -98,6 +98,14 @@ def test_erasing_a_lesson_takes_its_words_from_others_and_nothing_else(store, to
     assert traces_of(store, "Zanzibar") == []
 
 
+def test_an_erased_lesson_is_cut_as_whole_words_only(store):
+    with Duly(store) as duly:
+        duly.reviews.approve(correct(duly, "Indent?", "Use tabs.", "ann", share=True).review_id)
+        receipt = duly.recall("It broke because tabs were mixed in", user_id="bo")
+        duly.erase_user("ann")
+        assert duly.receipts.get(receipt.id).query == receipt.query
+
+
 def test_a_policy_too_large_for_the_budget_leaves_the_rest(duly):
     policy = save(duly, "Be careful. " * 100, None, topic="Policies")
     save(duly, "I am allergic to peanuts.", pinned=True)
@@ -138,7 +146,7 @@ def test_a_copied_cookie_ends_at_sign_out_and_is_secure_behind_tls(server):
     copy = {"Cookie": signed_in.headers["set-cookie"].partition(";")[0]}
     csrf = httpx2.get(f"{server}/console", headers=copy).text.partition('name="csrf" value="')[2].partition('"')[0]
     httpx2.post(f"{server}/console/sign-out", data={"csrf": csrf}, headers=copy)
-    assert httpx2.get(f"{server}/console", headers=copy).headers["location"] == "/console/sign-in"
+    assert httpx2.get(f"{server}/console", headers=copy).headers["location"].endswith("/console/sign-in")
 
 
 def test_a_sign_in_link_is_not_logged_and_does_not_pass_a_proxy(store):

@@ -30,6 +30,25 @@ def test_what_is_a_secret(secret):
     assert mask(f"Here: {secret} ok?") == "Here: [secret] ok?"
 
 
+@pytest.mark.parametrize(
+    ("around", "secret"),
+    [
+        ('{{"note": "x\\n{}"}}', KEY),
+        ("Pay the invoice with my Visa {}", "4111 1111 1111 1111"),
+        ("卡号是{}", "4111111111111111"),
+        ("exp 12/27 #{}", "4111\xa01111\xa01111\xa01111"),
+    ],
+)
+def test_wherever_it_stands(around, secret):
+    assert mask(around.format(secret)) == around.format("[secret]")
+
+
+def test_a_filter_with_a_secret_matches_no_other(store):
+    with Duly(store) as duly:
+        save(duly, "I keep bees.", provenance={"key": f"{KEY}b"})
+        assert duly.memories.forget(user_id="mira", provenance={"key": KEY}, hard=True).changes == []
+
+
 def test_only_the_password_of_a_url_goes_and_masking_twice_changes_nothing():
     masked = mask("Use postgres://bo:fakepw1@db/shop today")
     assert masked == mask(masked) == "Use postgres://bo:[secret]@db/shop today"

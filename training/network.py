@@ -17,6 +17,7 @@ from torch.nn import functional
 from duly.text.judge.model import WRONG
 
 BASE = "cross-encoder/nli-deberta-v3-xsmall"
+REVISION = "a150876415327c80daeff35ca6f68f5ed8cf5c24"
 WIDTH, HEADS, LAYERS = 384, 6, 12
 REACH = 64  # Longer distances count as this one.
 COMMON_TOKENS = 52_000  # The base's vocabulary is ordered by frequency. Keeping all of it would pass 50 MB.
@@ -82,7 +83,7 @@ _LAYER_NAMES = {
 
 def pretrained() -> tuple[Network, Tokenizer]:
     """The base model with a smaller vocabulary. Its three classes start off the judge's four verdicts."""
-    folder = Path(snapshot_download(BASE, allow_patterns=["tokenizer.json", "model.safetensors"]))
+    folder = Path(snapshot_download(BASE, revision=REVISION, allow_patterns=["tokenizer.json", "model.safetensors"]))
     described = json.loads((folder / "tokenizer.json").read_text("utf-8"))
     pieces = described["model"]["vocab"]
     kept = [at for at, (piece, _) in enumerate(pieces) if at < COMMON_TOKENS or len(piece) == 1]

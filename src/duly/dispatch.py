@@ -109,6 +109,8 @@ _FREE_TEXT = {
     *("comment", "correction", "answer", "edited_output", "fields", "replacement", "reason"),
 }
 
+_FILTERING: set[object] = {rt.FORGET, rt.LIST_MEMORIES}
+_ERASING: set[object] = {rt.FORGET, rt.ERASE_MEMORY, rt.ERASE_USER}
 _SPANS: dict[rt.Route[Any, Any], str] = {rt.RECALL: "retrieval", rt.SEARCH: "retrieval", rt.FEEDBACK: "feedback"}
 
 
@@ -138,7 +140,9 @@ def perform(runtime: Runtime, caller: Caller, route: rt.Route[Any, A], data: obj
         request = parse(route.request, given)
         request.check_limits(settings)
         call = Call(runtime, caller, f"{route.method} {route.path}")
-        if settings.secrets == "mask" and (masked := secrets.mask_fields(given, _FREE_TEXT)) != given:
+        # A filter is not stored, and masked it would match every memory that had any secret in that place.
+        free_text = _FREE_TEXT - {"provenance"} if route in _FILTERING else _FREE_TEXT
+        if settings.secrets == "mask" and (masked := secrets.mask_fields(given, free_text)) != given:
             request, call.masked = parse(route.request, masked), True
         keyed = route.replays and request.idempotency_key
         traced = tracing.span(_SPANS[route], getattr(request, "group", None)) if route in _SPANS else nullcontext()
@@ -194,5 +198,6 @@ def _replay(call: Call, route: rt.Route[Any, Any], key: str, request_hash: str) 
         raise ConflictError("This idempotency key was used before its user was erased, so the request is not repeated.")
     if record.request_hash != request_hash:
         raise ConflictError("This idempotency key was already used with a different request.")
-    redaction.scrub(call.runtime)
+    if route in _ERASING:  # The first attempt may have been held up.
+        redaction.scrub(call.runtime)
     return _REPLAYS[route.response](call, record.result)

@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from typing import Any, Self
 
-from duly.text.model import Reply
+from duly.text.llm.model import Reply
 
 __all__ = ["ScriptedModel"]
 

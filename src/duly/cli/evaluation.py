@@ -1,5 +1,6 @@
 """`duly eval`."""
 
+import json as jsonlib
 import pkgutil
 import sys
 from pathlib import Path
@@ -24,15 +25,27 @@ def _cases(path: Path) -> list[Case]:
     from duly.transfer.readers import read_rows
 
     cases = []
-    for place, row in read_rows(path, ("query",)):
+    for place, row in read_rows(path, ("query",), Case.model_fields):
         try:
             if isinstance(row, ValidationError):
                 raise row
-            lists = {key: [row[key]] for key in ("must", "must_not", "paths") if isinstance(row.get(key), str)}
-            cases.append(parse(Case, row | lists))
+            cases.append(parse(Case, {name: _cell(name, value) for name, value in row.items()}))
         except ValidationError as error:
             raise ValidationError(f"{path.name}, {place}: {error.detail}") from None
     return cases
+
+
+def _cell(name: str, value: Any) -> Any:
+    """A cell of a list's column holds a JSON list, or else one entry."""
+    listed = name in ("must", "must_not", "paths")
+    if not (isinstance(value, str) and (listed or name == "properties")):
+        return value
+    if listed and not (value.startswith("[") and value.endswith("]")):
+        return [value]
+    try:
+        return jsonlib.loads(value)
+    except ValueError:
+        raise ValidationError(f'{name} is not valid JSON; write a list as ["one", "two"].') from None
 
 
 def _callable(name: str | None) -> Any:

@@ -5,7 +5,7 @@ import sys
 from collections import defaultdict
 from contextlib import closing, nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -38,10 +38,14 @@ def export_engram(
 ) -> None:
     """Copy a project out of Weaviate Engram. It only reads, and a rerun resumes."""
     from duly.transfer import engram
+    from duly.transfer.readers import open_text
 
     if not key:
         raise ValidationError("Give the Engram key in ENGRAM_API_KEY or --api-key.")
-    listed = users_file.read_text("utf-8-sig").splitlines() if users_file else []
+    listed = []
+    if users_file:
+        with open_text(users_file) as (file, _):
+            listed = list(file)
     values = defaultdict(list)
     for pair in properties or ():
         for name, value in (o.pairs([pair]) or {}).items():
@@ -50,6 +54,8 @@ def export_engram(
     with closing(engram.EngramReader(url, key, pause)) as reader, render.progress("Exporting") as advance:
         summary = engram.export(reader, out, ids, values, advance)
     render.say(f"Exported {count(summary.memories)} to {out}. Compare that with the total in Engram's console.")
+    if summary.read_earlier:
+        render.say(f"Slices kept from an earlier run: {summary.read_earlier:,}. For a fresh copy, use a new folder.")
     for label in summary.unproven:
         render.say(f"Unproven, as Engram returns at most {engram.CAP}: {label}")
     for label in summary.refused:
@@ -60,10 +66,16 @@ def export_engram(
 
 @app.command("import")
 def import_(
-    path: Annotated[Path, Argument(help="An Engram or Duly export, mem0's get_all JSON, CSV or JSON Lines.")],
+    paths: Annotated[list[Path], Argument(help="An Engram or Duly export, mem0's pages, CSV or JSON Lines.")],
     dry_run: Annotated[bool, Option("--dry-run", help="Check the file and change nothing.")] = False,
     user: Annotated[str | None, Option("--user", "--user-id", "-u", help="The user of rows that name none.")] = None,
     topic: Annotated[str | None, Option(help="The topic of rows that name none.")] = None,
+    date_order: Annotated[
+        Literal["day-first", "month-first"] | None, Option(help="For dates such as 01/02/2024, if none shows it.")
+    ] = None,
+    merge_agents: Annotated[
+        bool, Option("--merge-agents", help="Let mem0's agents share each user's memories.")
+    ] = False,
     group: o.Group = None,
     store: o.OwnStore = None,
     project: o.Project = None,
@@ -71,21 +83,25 @@ def import_(
     user_ids: o.UserIds = None,
     json: o.Json = False,
 ) -> None:
-    """Import memories. Bad rows are named and left out, and a rerun adds only what is missing."""
-    from duly.transfer.source import import_file
+    """Import memories. Bad rows are named and left out, and a newer export brings the store up to date."""
+    from duly.transfer.foreign import Options
+    from duly.transfer.source import import_files
 
     def complain(place: str, problem: str) -> None:
-        print(render.clean(f"{path.name}, {place}: {problem}"), file=sys.stderr)
+        print(render.clean(f"{place}: {problem}"), file=sys.stderr)
 
     settings = load_settings(store=store, project=project, config=config, user_ids=user_ids)
     with render.progress("Importing") as advance:
-        defaults = {"user_id": user, "group": group, "topic": topic}
-        report, notes = import_file(settings, path, defaults, dry_run, complain, advance)
+        options = Options(user, group, topic, date_order, merge_agents)
+        report, notes = import_files(settings, paths, options, dry_run, complain, advance)
     if json:
         print(jsonlib.dumps({**vars(report), "dry_run": dry_run, "notes": notes}))
     else:
         verb = "Would import" if dry_run else "Imported"
         render.say(f"{verb} {count(report.imported)}; {report.present:,} already there; bad rows: {report.bad:,}.")
+        if report.updated or report.forgotten or report.erased:
+            changed = f"updated: {report.updated:,}; forgotten: {report.forgotten:,}; erased: {report.erased:,}"
+            render.say(f"To match the source, {'would be ' * dry_run}{changed}.")
         for note in notes:
             render.say(note)
     raise typer.Exit(1 if report.bad else 0)

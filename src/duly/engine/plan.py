@@ -38,7 +38,8 @@ class Plan:
 
     @property
     def by_person(self) -> bool:
-        return self.actor != "agent" and self.run_id is None
+        """An LLM's second look at a correction is part of that correction."""
+        return self.actor != "agent" and (self.run_id is None or self.signal == "refine")
 
     def current(self, memory: MemoryRecord) -> MemoryRecord:
         return self.memories.get(memory.id, memory)

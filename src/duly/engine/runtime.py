@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import secrets
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,11 +19,12 @@ from duly.store.request_path import RequestPath
 from duly.store.session import Session
 from duly.text.embedder import make_embedder
 from duly.text.interpreter import make_interpreter
-from duly.text.model import make_model
+from duly.text.llm.model import make_model
 from duly.text.recent import RecentVectors
 from duly.text.secrets import mask
 
 REINDEXING = "reindexing"
+_SAME_MODEL, _CHECK_SECONDS = 0.97, 300
 
 
 def keyed_hash(key: str, *parts: str) -> str:
@@ -51,6 +53,7 @@ class Runtime:
         self.request_path = RequestPath(self.database)
         self.cache = IndexCache(self.database, settings.cache_bytes)
         self._projects: dict[str, OpenProject] = {}
+        self._vectors_checked_until = 0.0
         self._turns = [threading.RLock() for _ in range(64)]
         with self.database.write() as session:
             session.set_fact("secret", secrets.token_hex(32), keep=True)
@@ -106,3 +109,21 @@ class Runtime:
                 f'The store holds vectors of "{name}" ({size} dimensions), which the embedder '
                 f'"{self.embedder.name}" does not match; switch back, or run `duly reindex`.'
             )
+
+    def check_vectors(self) -> None:
+        """A server can put another model behind the same name. Now and then, a stored memory is embedded again."""
+        if not self.settings.embedder_url or time.monotonic() < self._vectors_checked_until:
+            return
+        with self.database.peek() as session:
+            sample = session.memories.any_with_vector()
+        if sample and self.masked(sample[0]) == sample[0]:
+            try:
+                [vector] = self.embedder.embed([sample[0]])
+            except UnavailableError:  # Whatever needs the embedder will say so.
+                return
+            if vector.shape != sample[1].shape or float(vector @ sample[1]) < _SAME_MODEL:
+                raise UnavailableError(
+                    f'The embeddings server now gives other vectors for "{self.embedder.name}" than the store has; '
+                    "switch back, or run `duly reindex`."
+                )
+        self._vectors_checked_until = time.monotonic() + _CHECK_SECONDS

@@ -7,6 +7,8 @@ from duly.schema.records import MemoryRecord, Tombstone, VersionRecord
 from duly.text.fingerprint import fingerprint
 from duly.text.words import fold
 
+ERASED_USER = "erased user"
+
 
 def of_text(call: Call, user_id: str, group: str, text: str) -> str:
     return call.keyed("text", user_id, group, *fingerprint(text, fold(user_id)))
@@ -14,6 +16,11 @@ def of_text(call: Call, user_id: str, group: str, text: str) -> str:
 
 def of_id(call: Call, record_id: str) -> str:
     return call.keyed("id", record_id)
+
+
+def of_user(call: Call, user_id: str) -> str:
+    """Its tombstone keeps an old export from bringing an erased user back."""
+    return call.keyed(ERASED_USER, user_id)
 
 
 def clean_slate(call: Call, group: str) -> str:

@@ -21,6 +21,7 @@ class View:
 
     def index(self, owner: str) -> ScopeIndex:
         if owner not in self._indexes:
+            self.call.runtime.check_vectors()
             key = (self.call.project_id, owner, self.name)
             self._indexes[owner] = self.call.runtime.cache.get(key, self.stamps[owner])
         return self._indexes[owner]

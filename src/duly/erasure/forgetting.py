@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import timedelta
 
 from duly.engine import present, tombstones
 from duly.engine.call import Call
@@ -13,12 +14,14 @@ from duly.erasure import redaction
 from duly.lessons import promotion
 from duly.schema import results as r
 from duly.schema.errors import ValidationError
-from duly.schema.records import MemoryRecord, OutcomeRecord, Tombstone
+from duly.schema.records import MemoryRecord, OutcomeRecord, Tombstone, now
 from duly.schema.requests.memories import Forget, OneMemory
 from duly.schema.scope import selects
 from duly.store.session import Session
 from duly.text.sameness import gist
 from duly.text.words import fold
+
+_ROLLBACK = timedelta(days=1)
 
 
 def forget(call: Call, request: Forget) -> r.Outcome:
@@ -60,9 +63,26 @@ def forget(call: Call, request: Forget) -> r.Outcome:
 
 
 def erase_memory(call: Call, request: OneMemory) -> r.Empty:
-    find_as_engram(call, request)
+    first = find_as_engram(call, request)[0]
+    if first.supersedes and "run_id" in first.source and now() - first.created_at < _ROLLBACK:
+        decide(call, first.user_id, first.group, lambda draft: _release_replaced(draft, first.id), signal="restore")
     forget(call, Forget(memory_ids=[request.id], hard=True))
     return r.Empty()
+
+
+def _release_replaced(draft: Draft, memory_id: str) -> None:
+    """Engram's clients roll a run back by deleting what it created. In Engram that leaves the earlier fact, so here it
+    comes back, or passes to the memory that has since replaced this one."""
+    for memory in draft.load([memory_id]).values():
+        draft.may_change(memory)
+        later = draft.load([memory.superseded_by or ""]).get(memory.superseded_by or "")
+        for old in draft.load(memory.supersedes).values():
+            if later:
+                draft.plan.link(old, later)
+            else:
+                draft.change(old, "restored", status="active", superseded_by=None)
+        draft.plan.annotate(memory, supersedes=[])
+    draft.conclude()
 
 
 def _everything(draft: Draft, request: Forget) -> list[MemoryRecord]:
@@ -97,7 +117,7 @@ def _erase(draft: Draft, targets: Sequence[MemoryRecord], *, whole: bool) -> Out
     plan.purges = True
     plan.also_locks = {memory.user_id for memory in doomed}
     group = draft.view.name if whole else None
-    draft.effects.append(lambda session: redaction.erase_statements(draft.call, session, plan.user_id, doomed, group))
+    draft.effects.append(lambda session: redaction.erase_memories(draft.call, session, plan.user_id, doomed, group))
     erased = len({memory.memory_id for memory in doomed})
     return draft.conclude(message=f"Erased {count(erased)} for good.")
 

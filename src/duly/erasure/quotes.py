@@ -28,11 +28,19 @@ class Quotes:
         self._keys = {key for key in map(text_key, contents) if len(key) >= _SHORTEST_QUOTE}
         self._stems = [stems for stems in map(content_stems, contents) if stems]
         longest_first = sorted(self._keys, key=len, reverse=True)
-        self._patterns = [r"\s+".join(map(re.escape, key.split())).replace("'", "['’]") for key in longest_first]
+        spaced = (r"\s+".join(map(re.escape, key.split())).replace("'", "['’]") for key in longest_first)
+        # Whole words only: "Use tabs" is not in "because tabs".
+        self._patterns = [re.compile(rf"(?<![a-z0-9]){pattern}(?![a-z0-9])", re.IGNORECASE) for pattern in spaced]
+
+    @property
+    def telltales(self) -> list[str] | None:
+        """A word that each quotation must hold, for the database to look for. None if one has no such word."""
+        words = [max(re.findall("[a-z0-9]+", key), key=len, default="") for key in self._keys]
+        return words if all(words) and len(words) < 100 else None
 
     def quoted_in(self, value: object) -> bool:
         """Whether any text within a JSON value repeats one of them."""
-        return any(key in said for said in map(text_key, _texts(value)) for key in self._keys)
+        return any(pattern.search(said) for said in map(text_key, _texts(value)) for pattern in self._patterns)
 
     def said_in(self, value: object) -> bool:
         """Also in other words: extraction splits a sentence, and an LLM rewords it."""
@@ -51,7 +59,7 @@ class Quotes:
         if not self.quoted_in(value):
             return value
         for pattern in self._patterns:
-            value = re.sub(pattern, ERASED, value, flags=re.IGNORECASE)
+            value = pattern.sub(ERASED, value)
         return ERASED if self.quoted_in(value) else value  # It was spelled with other code points.
 
     def without_sources(self, message: str) -> str:

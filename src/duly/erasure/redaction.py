@@ -12,6 +12,7 @@ from duly.schema.records import SHARED, MemoryRecord, ReceiptRecord, VersionReco
 from duly.store.session import Session
 
 _PENDING = "scrub"
+_SAID = ("query", "output", "goal", "steps", "metadata")
 
 
 def mark_for_scrub(session: Session) -> None:
@@ -28,7 +29,7 @@ def scrub(runtime: Runtime, *, wait: bool = True) -> None:
             session.drop_fact(_PENDING, pending)
 
 
-def erase_statements(
+def erase_memories(
     call: Call,
     session: Session,
     user_id: str,
@@ -85,14 +86,17 @@ def _cut_from_everyone(session: Session, versions: Sequence[VersionRecord], spar
     if it was ever live. The feedback that wrote it goes whole."""
     live = {version.statement_id for version in versions if version.state["status"] == "active"}
     quotes = Quotes([version for version in versions if version.statement_id in live])
-    wrote = {version.source.get("outcome_id") for version in versions if version.action in ("created", "updated")}
-    for receipt in session.receipts.scan():
+    wrote = {version.source.get("outcome_id", "") for version in versions if version.action in ("created", "updated")}
+    # All writers wait for this, so the database narrows the search first.
+    for receipt in session.receipts.scan(*session.receipts.mentioning(_SAID, quotes.telltales)):
         if quotes.quoted_in(list(_said(receipt).values())):
             session.save([replace(receipt, **{name: quotes.cut(value) for name, value in _said(receipt).items()})])
-    for given in session.feedback.scan():
-        text = {} if given.id in wrote else {name: quotes.cut(value) for name, value in given.text.items()}
-        if text != given.text and given.id not in spared:
-            session.save([replace(given, text=text)])
+    erased = {version.statement_id for version in versions}
+    for given in session.feedback.scan(*session.feedback.mentioning(["text"], quotes.telltales)):
+        proposed = session.stances.find(user_id=given.user_id, outcome_id=given.id, supports=True)
+        if given.id not in spared and all(stance.id in erased for stance in proposed):
+            session.save([replace(given, text={name: quotes.cut(value) for name, value in given.text.items()})])
+    session.save(replace(given, text={}) for given in session.feedback.among("id", wrote - set(spared)))
     for memory in session.memories.scan(occasion__ne=None):
         if quotes.quoted_in(memory.occasion):
             _set_occasion(session, memory, quotes.cut(memory.occasion))
@@ -110,7 +114,7 @@ def _redact_runs(session: Session, user_id: str, origins: set[str], quotes: Quot
 
 
 def _said(receipt: ReceiptRecord) -> dict[str, Any]:
-    return {name: getattr(receipt, name) for name in ("query", "output", "goal", "steps", "metadata")}
+    return {name: getattr(receipt, name) for name in _SAID}
 
 
 def _set_occasion(session: Session, memory: MemoryRecord, occasion: str | None) -> None:

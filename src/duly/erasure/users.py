@@ -1,17 +1,18 @@
 """Erases a user, and what they contributed to shared memories."""
 
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
-from duly.engine import present
+from duly.engine import present, tombstones
 from duly.engine.call import Call
 from duly.engine.commit import apply, decide, save
 from duly.engine.draft import Draft
 from duly.engine.plan import Plan
-from duly.erasure.redaction import erase_statements, mark_for_scrub, scrub
+from duly.erasure.redaction import erase_memories, mark_for_scrub, scrub
 from duly.lessons import promotion
 from duly.schema import results as r
-from duly.schema.records import SHARED, MemoryRecord, RunRecord, Stance
+from duly.schema.records import SHARED, MemoryRecord, RunRecord, Stance, Tombstone, now
 from duly.schema.requests.admin import OneUser
 from duly.schema.scope import Scope
 from duly.store.session import TABLES, Session
@@ -21,7 +22,8 @@ _ERASED = "Its user was erased."
 USER_ERASED = "erased"  # The result of an idempotency key that has outlived its user.
 
 
-def erase_user(call: Call, request: OneUser) -> r.Erasure:
+def erase_user(call: Call, request: OneUser, at: datetime | None = None) -> r.Erasure:
+    """`at` is when the user was erased elsewhere, if an import is repeating that."""
     user_id = call.user(request.user_id)
     call.stamps(user_id)
     with call.write() as session:
@@ -47,6 +49,7 @@ def erase_user(call: Call, request: OneUser) -> r.Erasure:
             session.runs.update({"status": "failed", "error": _ERASED}, merged_into=run.id)
         # The entry names the user by a keyed hash, which proves the erasure to whoever knows the id.
         save(session, call.trail(SHARED, erased.model_dump_json(), [call.runtime.digest("user", user_id)]))
+        session.save([Tombstone(user_id=SHARED, id=tombstones.of_user(call, user_id), created_at=at or now())])
         mark_for_scrub(session)
     call.runtime.cache.drop(call.project_id, user_id)
     for lesson, stance in orphans:
@@ -123,7 +126,7 @@ def _erase_contributions(call: Call, session: Session, user_id: str) -> tuple[in
     if found.in_their_words:
         # A supporter's proposal is in their own words, even where those are the same.
         spared = {stance.outcome_id for stance in found.other_support}
-        erase_statements(call, session, SHARED, found.in_their_words, spared=spared)
+        erase_memories(call, session, SHARED, found.in_their_words, spared=spared)
     plan = Plan(SHARED, "reviewer", "erasure", purges=bool(found.in_their_words or found.reworded))
     for lesson in session.memories.among("id", [memory.id for memory in found.only_theirs]):
         session.reviews.update({"status": "rejected"}, id=lesson.id)

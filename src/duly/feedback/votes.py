@@ -70,7 +70,7 @@ def thank(draft: Draft, given: Given, learned: MemoryRecord | None = None) -> Ou
     if intent.question and not (corrected and plan.conflicts):
         question = None if plan.conflicts else intent.question
         nothing = "Thanks; nothing has changed yet"
-        return draft.conclude("needs_clarification", nothing, question=question, receipt_id=receipt_id)
+        return draft.conclude("needs_clarification", nothing, question=question, receipt_id=receipt_id, run_id=run_id)
     nothing = "You have no vote on this answer now" if given.request.signal == "clear" else "Thanks, that is noted"
     changed = corrected or any(edit["action"] == "disabled" for edit in plan.edits)
     return draft.conclude(None if changed else "recorded", nothing, receipt_id=receipt_id, run_id=run_id)

@@ -1,6 +1,7 @@
 """AutoGen's `Memory` protocol."""
 
 import asyncio
+import re
 from typing import Any
 
 from autogen_core import CancellationToken
@@ -10,12 +11,14 @@ from autogen_core.models import UserMessage
 
 from duly.client.asynchronous import AsyncDuly
 from duly.client.synchronous import Duly
+from duly.client.transport import Strings
 from duly.integrations._link import Link, step
 from duly.schema import results
 from duly.schema.chat import message_text
 
 __all__ = ["DulyMemory"]
 _SOURCE = "duly_memory"
+_PERSON = re.compile(r"(?:end|the)?_?(?:user|human|customer|person)_?(?:input|proxy(?:_?agent)?)?_?\d*", re.IGNORECASE)
 
 
 def _as_results(memories: list[results.Memory]) -> MemoryQueryResult:
@@ -31,14 +34,21 @@ def _turn(messages: list[dict[str, Any]]) -> int:
 class DulyMemory(Memory):
     """The context is one user message, replaced each turn, since some models take only one system message.
 
-    `receipt_id` is that of the latest turn. Other keywords go to `recall`.
+    `receipt_id` is that of the latest turn. `users` names the agents that speak for the person, if they are
+    not named as `user_proxy` is, or by `user_id`. Other keywords go to `recall`.
     """
 
     def __init__(
-        self, duly: Duly | AsyncDuly, *, user_id: str | None = None, fail: bool = False, **recall: Any
+        self,
+        duly: Duly | AsyncDuly,
+        *,
+        user_id: str | None = None,
+        users: Strings = (),
+        fail: bool = False,
+        **recall: Any,
     ) -> None:
         self._link = Link(duly, "autogen", fail, recall)
-        self._user_id = user_id
+        self._user_id, self._users = user_id, users
         self._context: ChatCompletionContext | None = None
         self.receipt_id: str | None = None
 
@@ -49,7 +59,7 @@ class DulyMemory(Memory):
         messages = [message for message in state["messages"] if message.get("source") != _SOURCE]
         start = _turn(messages)
         # In a team, other agents' turns arrive as user messages too, under their own names.
-        said = [("user" if m["source"] == "user" else "assistant", message_text(m)) for m in messages[start:]]
+        said = [("user" if self._is_person(m["source"]) else "assistant", message_text(m)) for m in messages[start:]]
         receipt = await asyncio.to_thread(self._link.recall, "\n".join(text for _, text in said), self._user_id)
         if receipt and receipt.context:
             at = max(start, len(messages) - 1)
@@ -58,6 +68,10 @@ class DulyMemory(Memory):
         await asyncio.to_thread(self._link.add, said, self._user_id)
         self._context, self.receipt_id = model_context, receipt.id if receipt else None
         return UpdateContextResult(memories=_as_results(receipt.memories if receipt else []))
+
+    def _is_person(self, source: str) -> bool:
+        """A message says only who sent it, and not whether that is a UserProxyAgent."""
+        return source in (*self._users, self._user_id) or bool(_PERSON.fullmatch(source))
 
     async def record(self) -> None:
         """Attach the latest answer and its tool calls to the receipt. The protocol has no hook after an answer,

@@ -9,10 +9,13 @@ from duly.engine.runtime import Runtime
 from duly.erasure import redaction
 from duly.maintenance import health
 from duly.maintenance.projects import load_config
-from duly.schema.errors import DulyError
+from duly.schema.config import Topic
+from duly.schema.errors import DulyError, UnavailableError
+from duly.schema.records import now
+from duly.schema.run_items import Item, Skips
 from duly.schema.settings import Settings
 from duly.store.opening import has_project
-from duly.text import prompts
+from duly.text.interpreter import make_interpreter
 from duly.text.secrets import mask
 
 _SLOW_QUEUE_SECONDS = 300
@@ -57,14 +60,18 @@ def _embedder(runtime: Runtime) -> str:
     dimensions = len(runtime.embedder.embed(["dimensions"])[0])
     with runtime.database.peek() as session:
         runtime.check_embedder(session, dimensions if session.fact("embedder") else None)
+    runtime.check_vectors()
     return f"{runtime.embedder.name}, {dimensions} dimensions."
 
 
 def _model(runtime: Runtime) -> str:
     if runtime.model is None:
         return "None is set, so the local interpreter is used."
-    runtime.model.complete("combine", prompts.COMBINE, '{"pieces": ["ok"]}', prompts.Sentence.model_json_schema())
-    return f"{runtime.settings.model} answers."
+    interpreter = make_interpreter(runtime.settings, runtime.vectors, runtime.model)
+    message = Item(kind="message", text="I keep bees, and I am allergic to peanuts.", said_at=now())
+    if not interpreter.extract([message], {"Facts": Topic(description="Facts about the user.")}, Skips()):
+        raise UnavailableError(f"{runtime.settings.model} answers, but found no fact in a plain sentence.")
+    return f"{runtime.settings.model} extracts facts."
 
 
 def _erasure(runtime: Runtime) -> str:

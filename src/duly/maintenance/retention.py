@@ -64,7 +64,7 @@ def _erase_deleted(call: Call, cutoff: datetime) -> int:
             session.lock(user_id)
             still: list[MemoryRecord] = session.memories.among("id", ids, status="deleted", updated_at__lt=cutoff)
             doomed = lineage(session, still, successors=False)
-            redaction.erase_statements(call, session, user_id, doomed)
+            redaction.erase_memories(call, session, user_id, doomed)
             session.retire_caches(user_id)
             session.save(call.trail(user_id, "", [memory.id for memory in doomed]))
             erased += len(doomed)

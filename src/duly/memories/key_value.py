@@ -65,7 +65,7 @@ def search_items(call: Call, request: SearchItems) -> r.ItemList:
     under: Where = {"path__ge": path, "path__lt": f"{path}z"}
     where: Where = under if request.key is None else {"id": _hash([request.namespace, request.key])}
     with call.peek() as session:
-        stored = session.items.find(order=("created_at", "id"), **where)
+        stored = session.items.find(order=("-updated_at", "id"), **where)
     found = [
         item for item in stored if all(_matches(item.value.get(key), want) for key, want in request.filter.items())
     ]
@@ -106,8 +106,8 @@ def _compares(value: Any, name: str, operand: Any) -> bool:
         raise ValidationError(f"{name[:20]} is not an operator; use $eq, $ne, {', '.join(_ORDER)}.")
     try:
         return bool(_ORDER[name](float(value), float(operand)))
-    except (TypeError, ValueError, OverflowError):
-        return False
+    except (TypeError, ValueError, OverflowError):  # Dates and names compare as text, as in PostgresStore.
+        return isinstance(value, str) and bool(_ORDER[name](value, str(operand)))
 
 
 def list_namespaces(call: Call, request: Request) -> r.NamespaceList:

@@ -55,6 +55,7 @@ def list_memories(call: Call, request: ListMemories) -> r.MemoryList:
             request.cursor,
             rows.within(view.user_id, selection),
             rows.one_per_memory(status),
+            *([rows.unexpired()] if status == "active" else []),
             *rows.holds("provenance", request.provenance),
             group=view.name,
             status=status,

@@ -12,6 +12,8 @@ from duly.schema.claims import Candidate, Claim, Resolution, Verdict, resolve
 from duly.schema.records import SHARED, MemoryFields, MemoryRecord, Vectors
 from duly.schema.run_items import Item, Skips
 from duly.schema.scope import Scope, write_scope
+from duly.text.sameness import gist
+from duly.text.words import words
 
 _SAME_MEANING = 0.85
 _REMOVED = "Suppressed: a person has corrected or forgotten it."
@@ -77,7 +79,7 @@ class Admission:
 
     def _suppressed(self, item: Item, scope: Scope, vectors: Vectors) -> bool:
         tombstone = self._tombstones.get(tombstones.of_text(self.draft.call, scope.user_id, scope.group, item.text))
-        if tombstone:
+        if tombstone and not self._differs_in_punctuation(item, tombstone.ids):
             # Undated text may be an old transcript, unless it says that something has changed. Once a memory is
             # erased, an app that deliberately adds it again is obeyed.
             anew = (
@@ -97,6 +99,11 @@ class Admission:
             self.skips.add(item, "Suppressed: the user has had everything forgotten since.")
             return True
         return False
+
+    def _differs_in_punctuation(self, item: Item, removed: Sequence[str]) -> bool:
+        """A tombstone cannot tell "feature/login" from "feature-login", but the memory that it stands for can."""
+        texts = [memory.content for memory in self.draft.load(removed).values()]
+        return any(words(text) == words(item.text) and gist(text) != gist(item.text) for text in texts)
 
     def _reconcile(self, item: Item, claim: Claim, scope: Scope) -> MemoryRecord | None:
         draft = self.draft

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from duly.engine import outcomes, queue, reconcile
+from duly.engine import outcomes, queue, reconcile, tombstones
 from duly.engine.commit import decide
 from duly.engine.draft import Draft
 from duly.runs.job import Job
@@ -85,7 +85,8 @@ def _restore(draft: Draft, restored: Sequence[MemoryRecord], successor: MemoryRe
         return
     for old in restored:
         draft.change(old, "restored", status="active", superseded_by=None)
-        draft.plan.annotate(old, by_person=old.by_person)
+    buried = [tombstones.gone(draft.call, old).id for old in restored]
+    draft.effects.append(lambda session: session.tombstones.delete_among("id", buried, user_id=successor.user_id))
     still = [key for key in successor.supersedes if key not in {old.id for old in restored}]
     draft.plan.annotate(successor, supersedes=still)
     reconcile.name_subject(draft, successor)

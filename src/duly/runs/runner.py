@@ -21,10 +21,12 @@ from duly.schema.errors import DulyError, place_of
 from duly.schema.records import now
 from duly.store import queues
 from duly.store.session import Session
+from duly.text.llm.model import ModelError
 
 log = logging.getLogger("duly.worker")
 _STEPS: TypeAdapter[list[Step]] = TypeAdapter(list[Step])
 _LONGEST_PAUSE = 300
+_LONGEST_WAIT = timedelta(days=1)
 
 
 def claim(runtime: Runtime) -> Job | None:
@@ -89,9 +91,19 @@ def _fail(job: Job, error: Exception) -> None:
             raise queue.Fenced
         # A commit may have landed although its answer was lost, and then the stored state is the newer.
         values = job.progress(error=reason) if stored.step <= job.step else {"error": reason}
-        if run.status == "running" and run.tries >= settings.max_attempts:
+        asked = error.wait if isinstance(error, ModelError) else None
+        # A provider that says when to come back has not failed, unless it has been saying so for a day.
+        tries = run.tries - (asked is not None and now() - run.created_at < _LONGEST_WAIT)
+        if run.status == "running" and tries >= settings.max_attempts:
             queue.leave(session, run, "failed", **values)
         else:
-            backed_off = settings.retry_seconds * 2 ** min(run.tries - 1, 20) * random.uniform(1, 1.25)
-            pause = min(_LONGEST_PAUSE, max(backed_off, getattr(error, "retry_after", 0)))
-            queue.update(session, run, **values, attempt=run.attempt + 1, due_at=now() + timedelta(seconds=pause))
+            due_at = now() + _pause(error, run.tries, settings.retry_seconds)
+            queue.update(session, run, **values, attempt=run.attempt + 1, tries=tries, due_at=due_at)
+
+
+def _pause(error: Exception, tries: int, first: float) -> timedelta:
+    if isinstance(error, ModelError) and error.wait is not None:
+        return timedelta(seconds=min(max(error.wait, first), _LONGEST_WAIT.total_seconds()))
+    if isinstance(error, ModelError) and error.model_status == 429:
+        first *= 20  # Providers count their limits by the minute.
+    return timedelta(seconds=min(_LONGEST_PAUSE, first * 2 ** min(tries - 1, 20) * random.uniform(1, 1.25)))

@@ -103,7 +103,9 @@ class MemoryRecord(Row):
     reworded: bool = False  # Whether a model wrote it, so that its words need not be its sources'.
     by_person: bool = True  # Whether a direct write, and no pipeline, made the last change.
     version: int = 1
+    imported: int = 0  # The version that an import last wrote. A higher one was made in this store.
     revision: int = 0
+    expires_at: datetime | None = None
     said_at: datetime = field(default_factory=now)
     updated_at: datetime = field(default_factory=now)
 

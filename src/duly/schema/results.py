@@ -44,6 +44,7 @@ class Memory(BaseModel):
     created_at: datetime
     updated_at: datetime
     said_at: datetime
+    expires_at: datetime | None = Field(None, description="From then on it is not recalled. Only an import sets it.")
     deleted_at: datetime | None
     status: SkipValidation[names.Status]
     pinned: bool

@@ -33,11 +33,11 @@ class Settings(BaseSettings):
     embedder_threads: PositiveInt = Field(1, description="Threads that one local embedding may use.")
     model_cache: Path = Field(Path("~/.cache/duly/models"), description="Where downloaded models are kept.")
 
-    model: Any = Field(None, description="An LLM: `openai:NAME`, `anthropic:NAME`, or a name on `model_url`.")
+    model: Any = Field(None, description="An LLM: `PROVIDER:NAME`, or a name on `model_url`.")
     model_url: str | None = Field(None, description="Base URL of an OpenAI-compatible server, with its `/v1`.")
     model_key: SecretStr | None = Field(None, description="Its key, if not in the provider's usual variable.")
     model_timeout: PositiveFloat = Field(60, description="Seconds that one call to the LLM may take.")
-    model_chunk_chars: int = Field(8000, ge=200, description="How much input goes to the LLM at once.")
+    model_chunk_chars: int = Field(4000, ge=200, description="How much input goes to the LLM at once.")
 
     workers: int = Field(2, ge=0, le=64, description="Runs that this process works on at once; 0 is none.")
     lease_seconds: PositiveFloat = Field(15, description="How soon a dead worker's run is taken over.")

@@ -36,6 +36,7 @@ class IndexCache:
                 if index is None or not _covers(index, stamp):
                     index = self._refresh(key, index)
                     self._put(key, index)
+        index.drop_expired()
         return index
 
     def drop(self, project_id: str, user_id: str) -> None:

@@ -1,16 +1,19 @@
 """The searchable copy of one owner's active memories in one group."""
 
+import heapq
 import threading
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from duly.schema.errors import UnavailableError
-from duly.schema.records import MemoryRecord, Vector, Vectors
+from duly.schema.records import MemoryRecord, Vector, Vectors, now
 from duly.schema.scope import Selection
 from duly.search import scores
 from duly.text.words import terms, text_key
@@ -74,6 +77,7 @@ class ScopeIndex:
         self.rows: list[MemoryRecord] = []
         self.position: dict[str, int] = {}
         self.marked: dict[str, MemoryRecord] = {}  # Pinned, tied to paths or in conflict.
+        self._expiries: list[tuple[datetime, str]] = []  # A heap, with the soonest first.
         self.parts: dict[str, dict[str, MemoryRecord]] = defaultdict(dict)
         self._by_text: dict[str, list[int]] = defaultdict(list)
         self._scopes: dict[tuple[str, frozenset[tuple[str, str]]], int] = {}
@@ -112,7 +116,18 @@ class ScopeIndex:
                 added.append((memory, vectors))
         self._append(added)
 
+    def drop_expired(self) -> None:
+        if not self._expiries:
+            return
+        with self.lock:
+            while self._expiries and self._expiries[0][0] <= now():
+                due, key = heapq.heappop(self._expiries)
+                if (memory := self.get(key)) and memory.expires_at == due:
+                    self.apply([(replace(memory, status="disabled"), Vectors(np.empty(0, np.float32)))])
+
     def _file(self, memory: MemoryRecord) -> None:
+        if memory.expires_at:
+            heapq.heappush(self._expiries, (memory.expires_at, memory.id))
         if memory.pinned or memory.applies_to or memory.contests:
             self.marked[memory.id] = memory
         if memory.parent_id:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import FileResponse, JSONResponse, RedirectResponse
+from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
@@ -21,7 +21,7 @@ from duly.schema.errors import DulyError
 from duly.server import console, openapi, playground
 from duly.server.api import add_api, problem
 from duly.server.monitoring import Monitor
-from duly.server.rendering import render
+from duly.server.rendering import redirect, render
 from duly.server.stalls import CloseStalledUploads
 
 STATIC = Path(__file__).with_name("static")
@@ -43,8 +43,8 @@ async def _refuse(request: Request, error: Exception) -> Response:
         if not (path.startswith("/console") or path == "/playground"):
             return problem(error)
         if error.status == 401:
-            return RedirectResponse("/console/sign-in", 303)
-        return render("error", error.status, detail=error.detail)
+            return redirect(path, "/console/sign-in")
+        return render(path, "error", error.status, detail=error.detail)
     if isinstance(error, HTTPException):
         missing = "There is no such route; /docs lists them, and a base URL must not end in /v1."
         response = problem(DulyError(missing if error.status_code == 404 else f"{error.detail}.", error.status_code))
@@ -112,7 +112,7 @@ def create_app(runtime: Runtime) -> FastAPI:
 
     @app.get("/")
     def home() -> Response:
-        return RedirectResponse("/console")
+        return redirect("/", "/console")
 
     app.state.runtime = runtime
     app.include_router(console.router)

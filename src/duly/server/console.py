@@ -39,7 +39,7 @@ def _filters(visit: Visit) -> Browse:
 
 @router.get("/sign-in")
 def sign_in_page() -> Response:
-    return render("sign_in", error=None)
+    return render("/console/sign-in", "sign_in", error=None)
 
 
 @router.post("/sign-in")
@@ -47,7 +47,7 @@ def sign_in_with_key(request: Request, form: Annotated[dict[str, str], Depends(f
     try:
         return sign_in(request, keys.authenticate(request.app.state.runtime, form.get("key", " ").strip()), "/console")
     except AuthError as error:
-        return render("sign_in", 401, error=error.detail)
+        return render("/console/sign-in", "sign_in", 401, error=error.detail)
 
 
 @router.get("/enter")

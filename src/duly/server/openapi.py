@@ -86,6 +86,7 @@ def document() -> dict[str, Any]:
     return {
         "openapi": "3.1.0",
         "info": {"title": "Duly", "version": __version__, "description": "Memory for AI agents that takes feedback."},
+        "servers": [{"url": "."}],  # Wherever this document was fetched from.
         "security": [{"bearer": []}],
         "paths": paths,
         "components": {

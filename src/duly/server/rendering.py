@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from fastapi import Response
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 HEADERS = {
@@ -50,5 +50,16 @@ _PAGES.globals.update(
 )
 
 
-def render(name: str, status: int = 200, **context: Any) -> Response:
-    return HTMLResponse(_PAGES.get_template(f"{name}.html").render({"visit": None, **context}), status, HEADERS)
+def _root(here: str) -> str:
+    """The way from a page up to the server's root. Links are relative, since a proxy may serve Duly under any path."""
+    return "../" * (here.partition("?")[0].count("/") - 1) or "./"
+
+
+def render(here: str, name: str, status: int = 200, **context: Any) -> Response:
+    """Templates write their links from the root. Users' text cannot pose as one, since its quotes are escaped."""
+    page = _PAGES.get_template(f"{name}.html").render({"visit": None, **context})
+    return HTMLResponse(re.sub(r'(?<= )(href|action|src)="/', rf'\1="{_root(here)}', page), status, HEADERS)
+
+
+def redirect(here: str, path: str) -> Response:
+    return RedirectResponse(_root(here) + path.removeprefix("/"), 303, HEADERS)

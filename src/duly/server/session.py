@@ -11,7 +11,6 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.datastructures import QueryParams
-from fastapi.responses import RedirectResponse
 from pydantic import BaseModel
 
 from duly.access import tokens
@@ -21,7 +20,7 @@ from duly.engine.runtime import Runtime
 from duly.schema.errors import AuthError, ValidationError, forbidden
 from duly.schema.routes import Role, Route
 from duly.server.api import read_body
-from duly.server.rendering import HEADERS, render
+from duly.server.rendering import redirect, render
 
 A = TypeVar("A", bound=BaseModel)
 COOKIE = "duly_console"
@@ -48,11 +47,11 @@ class Visit:
         return dispatch(self.runtime, self.caller, route, data)
 
     def page(self, name: str, **context: Any) -> Response:
-        return render(name, visit=self, project=self.runtime.project(self.caller.project_id), **context)
+        return render(self.path, name, visit=self, project=self.runtime.project(self.caller.project_id), **context)
 
     def go(self, path: str, notice: str) -> Response:
         """The notice is signed, so that a crafted link cannot put words on the page."""
-        response = RedirectResponse(path if path.startswith("/console") else "/console", 303)
+        response = redirect(self.path, path if path.startswith("/console") else "/console")
         response.set_cookie(
             "duly_notice", tokens.sign(self.runtime, "notice", [notice, path], 3), max_age=3, httponly=True
         )
@@ -110,7 +109,7 @@ def sign_in(request: Request, caller: Caller, destination: str) -> Response:
             if float(until) < time.time():
                 session.drop_fact(name, until)
         session.set_fact(_OPEN + nonce, str(time.time() + _SESSION_SECONDS))
-    response = RedirectResponse(destination, 303, HEADERS)
+    response = redirect(request.url.path, destination)
     cookie = tokens.sign(runtime, "session", [caller.project_id, caller.credential, nonce], _SESSION_SECONDS)
     response.set_cookie(COOKIE, cookie, httponly=True, samesite="lax", secure=_over_tls(request))
     return response
@@ -122,7 +121,7 @@ def sign_out(request: Request) -> Response:
     name = _OPEN + tokens.verify(runtime, "session", request.cookies[COOKIE])[-1]
     with runtime.database.write() as session:
         session.drop_fact(name, session.fact(name) or "")
-    response = RedirectResponse("/console/sign-in", 303)
+    response = redirect(request.url.path, "/console/sign-in")
     response.delete_cookie(COOKIE)
     return response
 

@@ -51,6 +51,9 @@ class Database(ABC):
         """Remove deleted text from the database's files, as far as the database allows. `wait` is whether to wait for
         readers that are in the way."""
 
+    def before_migration(self, connection: sa.Connection) -> None:
+        return
+
     def keep_private(self, connection: sa.Connection) -> None:
         """Take away other roles' rights to Duly's tables, where the database has roles."""
         return

@@ -7,6 +7,7 @@ holds the parent's file locks, even for connections that it opens anew, and so t
 import os
 import threading
 import weakref
+from collections import Counter
 
 import sqlalchemy as sa
 
@@ -17,29 +18,39 @@ class ForkGuard:
     def __init__(self, engine: sa.Engine, timeout: float) -> None:
         self._engine, self._timeout = engine, timeout
         self._idle = threading.Condition()
-        self._in_use = 0
+        self._in_use: Counter[int] = Counter()  # By thread.
+        self._forking = False
         with _forking:
             _guards.add(self)
 
     def __enter__(self) -> None:
+        thread = threading.get_ident()
         with self._idle:
-            self._in_use += 1
+            while self._forking and thread not in self._in_use:
+                self._idle.wait()
+            self._in_use[thread] += 1
 
     def __exit__(self, *_: object) -> None:
+        thread = threading.get_ident()
         with self._idle:
-            self._in_use -= 1
-            if not self._in_use:
-                self._idle.notify()
+            self._in_use[thread] -= 1
+            if not self._in_use[thread]:
+                del self._in_use[thread]
+                self._idle.notify_all()
 
     def hold(self) -> None:
+        """Past the timeout, the fork goes ahead."""
         self._idle.acquire()
+        self._forking = True
         self._idle.wait_for(lambda: not self._in_use, self._timeout)
         self._engine.dispose()
 
     def release(self, *, child: bool) -> None:
+        self._forking = False
         if child:
-            self._idle, self._in_use = threading.Condition(), 0
+            self._idle, self._in_use = threading.Condition(), Counter()
         else:
+            self._idle.notify_all()
             self._idle.release()
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from duly.schema.records import SHARED, MemoryRecord, Vectors
+from duly.schema.records import SHARED, MemoryRecord, Vector, Vectors, now
 from duly.schema.scope import Scope, Selection
 from duly.store import tables
 from duly.store.filters import Where
@@ -55,6 +55,11 @@ class Memories(Rows[MemoryRecord]):
         rows = (row for batch in batches(ids) for row in self.connection.execute(query.where(T.c.id.in_(batch))))
         return {memory_id: self._decode(content, occasion) for memory_id, content, occasion in rows}
 
+    def any_with_vector(self) -> tuple[str, Vector] | None:
+        """The text and the vector of one memory, in any project."""
+        row = self.connection.execute(sa.select(T.c.content, *_vector_columns(self.postgres)).limit(1)).first()
+        return (row[0], self._decode(row[1], None).content) if row else None
+
     def save(self, memories: Sequence[MemoryRecord], vectors: Mapping[str, Vectors]) -> None:
         """Insert or replace. A memory with no entry in `vectors` keeps those it has."""
         self.add(*(s for s in memories if s.id not in vectors), on_conflict="replace")
@@ -85,6 +90,9 @@ class Memories(Rows[MemoryRecord]):
     def within(self, user_id: str, selection: Selection) -> Condition:
         topics = [sa.and_(T.c.topic == name, *self.holds("properties", values)) for name, values in selection.items()]
         return sa.and_(T.c.user_id.in_({user_id, SHARED}), sa.or_(sa.false(), *topics))
+
+    def unexpired(self) -> Condition:
+        return T.c.expires_at.is_(None) | (T.c.expires_at > now())
 
     def one_per_memory(self, status: str | None) -> Condition:
         """Keeps one part of each bounded memory, which is listed under the status that it has as a whole."""

@@ -69,4 +69,5 @@ def _migrate(database: Database, connection: sa.Connection) -> None:
     if not _is_current(database, connection):
         config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
         config.set_main_option("script_location", str(Path(__file__).parent / "migrations").replace("%", "%%"))
+        database.before_migration(connection)
         command.upgrade(config, "head")

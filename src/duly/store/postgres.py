@@ -65,6 +65,15 @@ class Postgres(Database):
     def lock_schema(self, connection: sa.Connection) -> None:
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
 
+    def before_migration(self, connection: sa.Connection) -> None:
+        """The first migration creates the extension if it is missing. Azure refuses even that to a role that is not an
+        admin, so where the extension exists the statement is left out."""
+        if connection.exec_driver_sql("SELECT 1 FROM pg_extension WHERE extname = 'vector'").first():
+
+            @sa.event.listens_for(connection, "before_cursor_execute", retval=True)
+            def skip(_: object, cursor: object, statement: str, parameters: Any, *rest: object) -> tuple[str, Any]:
+                return "SELECT 1" if statement.startswith("CREATE EXTENSION") else statement, parameters
+
     def keep_private(self, connection: sa.Connection) -> None:
         """Default privileges, such as Supabase's for `anon`, reach new tables, and restored ones too."""
         if connection.execute(_GRANTS).first():

@@ -166,6 +166,11 @@ class Rows(Generic[R]):
     def containing(self, column: str, words: str | None) -> list[Condition]:
         return [self.table.c[column].icontains(word, autoescape=True) for word in (words or "").split()]
 
+    def mentioning(self, columns: Sequence[str], words: Sequence[str] | None) -> list[Condition]:
+        """That any of the columns holds any of the words. None is no condition."""
+        texts = [sa.cast(self.table.c[name], sa.Text) for name in columns]
+        return [] if words is None else [sa.or_(sa.false(), *(t.ilike(f"%{word}%") for t in texts for word in words))]
+
     def holds(self, column: str, values: Mapping[str, str]) -> list[Condition]:
         """Conditions that a JSON column has these entries."""
         # A JSON path would do, but SQLite's cannot name a key that holds a quote.

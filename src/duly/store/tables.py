@@ -104,9 +104,10 @@ statements = _rows(
     *_required(JSON, "properties", "applies_to", "supersedes", "contests", "provenance", "source", "origins"),
     *_required(Boolean, "pinned", "by_person", "reworded"),
     *_required(Float, "confidence"),
-    *_required(Integer, "evidence", "version"),
+    *_required(Integer, "evidence", "version", "imported"),
     *_required(BigInteger, "revision"),
     *_required(Time, "said_at", "updated_at"),
+    *_optional(Time, "expires_at"),
     *_optional(Embedding, "vector", "occasion_vector"),
 )
 _index(statements, "project_id", "user_id", "revision")

@@ -28,6 +28,7 @@ else:
                 time.sleep(_POLL_SECONDS)
             yield
         finally:
+            fcntl.flock(file, fcntl.LOCK_UN)  # Closing is not enough if a forked child has a copy.
             os.close(file)
 
     def _took(file: int) -> bool:

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Protocol
+from urllib.parse import parse_qsl
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from duly.schema.errors import UnavailableError
 from duly.schema.process import PerProcess
 from duly.schema.records import Vector, Vectors
 from duly.schema.settings import DEFAULT_EMBEDDER, Settings
+from duly.text.download import download
 
 # Models read a few hundred tokens at most, and tokenizing the rest would only cost time.
 _READ_CHARS = 2000
@@ -94,8 +96,14 @@ def _load(name: str, cache_dir: Path, threads: int) -> Any:
             TextEmbedding.add_custom_model(name, PoolingType.MEAN, True, ModelSource(hf=name), 384, files[0])
         else:
             raise UnavailableError(f'The embedder "{name}" is neither a fastembed model nor a folder.')
-        path = folder if folder.is_dir() else _download(model["sources"]["hf"], files, cache_dir)
-        return TextEmbedding(name, cache_dir=str(cache_dir), threads=threads, specific_model_path=str(path))
+        opening = partial(TextEmbedding, name, cache_dir=str(cache_dir), threads=threads)
+        if folder.is_dir():
+            return opening(specific_model_path=str(folder))
+        path = download(model["sources"]["hf"], files, cache_dir)
+        try:
+            return opening(specific_model_path=str(path))
+        except Exception:  # A file is damaged. The libraries that read them have no common error.
+            return opening(specific_model_path=str(download(model["sources"]["hf"], files, cache_dir, again=True)))
     except UnavailableError:
         raise
     except Exception as error:
@@ -105,41 +113,33 @@ def _load(name: str, cache_dir: Path, threads: int) -> Any:
         ) from error
 
 
-def _download(repository: str, files: list[str], cache_dir: Path) -> Path:
-    """Fetches once, with a progress bar. fastembed's own download retries for a minute when offline."""
-    from huggingface_hub import snapshot_download
-
-    folder = cache_dir / repository.replace("/", "--")
-    done = folder / "complete"
-    if not (done.exists() and all((folder / file).exists() for file in files)):
-        patterns = ["config.json", "tokenizer*.json", "special_tokens_map.json", *files]
-        snapshot_download(repository, local_dir=folder, allow_patterns=patterns)
-        done.touch()
-    return folder
-
-
 class RemoteEmbedder:
     def __init__(self, settings: Settings) -> None:
-        self.name = settings.embedder
-        self._settings = settings
-        self._url = f"{(settings.embedder_url or '').rstrip('/')}/embeddings"
-        key = settings.embedder_key
-        import httpx2
+        import openai
 
-        headers = {"Authorization": f"Bearer {key.get_secret_value()}"} if key else {}
-        self._http = httpx2.Client(headers=headers, timeout=settings.timeout)
+        self.name = settings.embedder
+        # Azure shows the whole URL, with /embeddings and a query, and wants its key in a header of its own.
+        address, _, query = (settings.embedder_url or "").partition("?")
+        key = settings.embedder_key.get_secret_value() if settings.embedder_key else "none"
+        self._client = openai.OpenAI(
+            base_url=address.rstrip("/").removesuffix("/embeddings"),
+            api_key=key,
+            default_query=dict(parse_qsl(query)),
+            default_headers={"api-key": key} if "api-version" in query else {},
+            timeout=settings.timeout,
+        )
 
     def embed(self, texts: Sequence[str]) -> Vector:
-        import httpx2
+        import openai
 
         rows: list[list[float]] = []
         try:
             for start in range(0, len(texts), _BATCH):
                 batch = [_clip(text) for text in texts[start : start + _BATCH]]
-                response = self._http.post(self._url, json={"model": self.name, "input": batch})
-                by_index = {item["index"]: item["embedding"] for item in response.raise_for_status().json()["data"]}
-                rows += [by_index[index] for index in range(len(batch))]
+                found = self._client.embeddings.create(model=self.name, input=batch, encoding_format="float").data
+                ordered = sorted(found, key=lambda item: item.index or 0)  # Gemini leaves out an index of 0.
+                rows += [item.embedding for item, _ in zip(ordered, batch, strict=True)]
             return _unit(rows)
-        except (httpx2.HTTPError, httpx2.InvalidURL, KeyError, TypeError, ValueError) as error:
-            cause = error.response.status_code if isinstance(error, httpx2.HTTPStatusError) else type(error).__name__
+        except (openai.OpenAIError, AttributeError, TypeError, ValueError) as error:
+            cause = getattr(error, "status_code", type(error).__name__)
             raise UnavailableError(f"The embeddings server gave no usable answer ({cause}).") from error

@@ -9,9 +9,9 @@ from duly.schema.config import Topic
 from duly.schema.records import MemoryRecord, Vector
 from duly.schema.run_items import Item, Skips
 from duly.schema.settings import Settings
-from duly.text.llm import LlmInterpreter
+from duly.text.llm.interpreter import LlmInterpreter
+from duly.text.llm.model import ChatModel
 from duly.text.local import LocalInterpreter
-from duly.text.model import ChatModel
 from duly.text.recent import RecentVectors
 
 

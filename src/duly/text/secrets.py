@@ -14,17 +14,21 @@ _UNLIMITED = redact_secret.WholeInputLimits(max_input_bytes=2**32 - 1, max_findi
 _LOOSE = re.compile(
     r"\b(?:dulyu?_\.?[\w-]{40,}(?:\.[0-9a-f]{40})?|sk-(?:proj|svcacct|admin|ant|or)-[\w-]{8,}|sk-(?=[a-z]*[A-Z\d])\w{20,})"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----"
-    r"(?:(?:[^-]|-(?!----))*+-----END [A-Z ]{1,40}-----|(?:\s+[\w+/=]{16,})*)"
+    r"(?:(?:[^-]|-(?!----))*+-----END [A-Z ]{1,40}-----|(?:\s+[\w+/=]{16,})*)",
+    re.ASCII,
 )
 # As cards are printed or typed, and with the first digits of the large networks.
 _CARD = re.compile(
-    r"(?<![\w+#/-])(?<!\d[. ])(?=4|5[1-5]|2[2-7]|3[0-8]|6[025])"
-    r"(?:\d{14,16}|\d{4}([ -])\d{4}\1\d{4}\1\d{4}|\d{4}([ -])\d{6}\2\d{4,5})(?![\w-]|\.\d)"
+    r"(?<![\w+/-])(?<!\d\.)(?<!\d{4} )(?=4|5[1-5]|2[2-7]|3[0-8]|6[025])"
+    r"(?:\d{14,16}|\d{4}([ -])\d{4}\1\d{4}\1\d{4}|\d{4}([ -])\d{6}\2\d{4,5})(?![\w-]|\.\d)",
+    re.ASCII,
 )
-_OTHER_NUMBER = re.compile(r"(?:order|invoice|tracking|parcel|ticket|imei|phone)(?:(?!card)[^\d\n]){0,20}\Z", re.I)
+_OTHER_NUMBER = re.compile(r"(?:order|invoice|tracking|parcel|ticket|imei|phone)(?:[\W_]|no|number|id|ref|is)*\Z", re.I)
+_GAPS = re.compile(r"\\[nrt]|[\xa0\u202f]")  # A tool's arguments are JSON, in which a line break is two characters.
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:
+    text = _GAPS.sub(lambda gap: " " * len(gap[0]), text)
     for finding in redact_secret.scan(text, limits=_UNLIMITED):
         if finding.action in ("redact", "block"):
             yield finding.start, finding.end

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from typing import Any, TextIO
 
@@ -16,6 +16,7 @@ from duly.store.session import TABLES
 from duly.transfer.readers import Line
 
 FORMAT = 1
+_LOCAL = {"imported"}  # It says something about this store alone.
 HEADER, END = "duly_export", "duly_export_end"
 
 # Statements come before their versions. Credentials and replay records belong to one store, and stay there.
@@ -40,26 +41,26 @@ def export(call: Call, out: TextIO, user_id: str | None = None) -> Counter[str]:
         [project] = session.projects(id=call.project_id)
         if whose and not (session.owners.first(**whose) or session.receipts.first(**whose)):
             raise NotFoundError(f'Nothing is stored for the user "{user_id}".')
-        config = {key: value for key, value in project.config.items() if not whose or key in ("groups", "chips")}
         header = {
             HEADER: FORMAT,
             "ignore_case": project.ignore_case,
             "salt": project.salt,
-            "config": config,
+            "config": project.config,
             "closed": True,
         }
         out.write(json.dumps(header, ensure_ascii=False) + "\n")
         for name, kind in KINDS.items():
             for record in session.rows(kind).scan(**whose):
-                out.write(f'{{"table":"{name}","row":{adapter(name).dump_json(record).decode()}}}\n')
+                out.write(f'{{"table":"{name}","row":{adapter(name).dump_json(record, exclude=_LOCAL).decode()}}}\n')
                 counts[name] += 1
     out.write(json.dumps({END: True}) + "\n")
     return counts
 
 
-def rows(header: dict[str, Any], lines: Iterable[Line]) -> Iterator[Line]:
+def rows(lines: Iterator[Line]) -> Iterator[Line]:
     """The lines after the header, and a fault if the closing line that it promises is missing."""
-    ended = not header.get("closed")
+    header = next(lines)[1]
+    ended = isinstance(header, dict) and not header.get("closed")
     for place, row in lines:
         if isinstance(row, dict) and END in row:
             ended = True

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,12 @@ import tenacity
 import tomli_w
 
 from duly.schema.errors import AuthError, DulyError, UnavailableError, ValidationError
+from duly.schema.records import now
 from duly.text.words import is_content, words
-from duly.transfer.source import GROUPS, MEMORIES
+from duly.transfer.readers import read_rows
 
 CAP = 100
-JOURNAL = "progress.jsonl"
+MEMORIES, GROUPS, JOURNAL = "memories.jsonl", "groups.toml", "progress.jsonl"
 _TRIES = 8
 _PATIENCE = 40  # Searches in a row that find nothing new, before a slice is given up.
 _MAX_SEARCHES = 4000
@@ -92,6 +94,7 @@ class EngramReader:
 @dataclass
 class Summary:
     memories: int = 0
+    read_earlier: int = 0  # Slices that an earlier run into the same folder finished.
     unproven: list[str] = field(default_factory=list)
     refused: list[str] = field(default_factory=list)
 
@@ -154,10 +157,11 @@ def export(
     ):
         for number, (scope, keys) in enumerate(slices):
             advance(number, len(slices))
-            label = _label(scope)
+            label = _label(scope["group"], scope["topics"][0], scope.get("user_id", ""))
             if label.lower() in done:
+                summary.read_earlier += 1
                 continue
-            harvest = _Harvest(reader, values)
+            harvest, began = _Harvest(reader, values), now()
             try:
                 harvest.gather(scope, keys)
             except Refused as refusal:
@@ -171,13 +175,24 @@ def export(
             if harvest.full:
                 summary.unproven.append(f"{label} ({len(harvest.found):,} found)")
             elif harvest.listed:
-                print(json.dumps({"slice": label.lower()}), file=journal, flush=True)
+                print(json.dumps({"slice": label.lower(), "at": began.isoformat()}), file=journal, flush=True)
     summary.memories = len(known)
     return summary
 
 
-def _label(scope: Mapping[str, Any]) -> str:
-    return f"{scope['group']}/{scope['topics'][0]}" + (f", user {scope['user_id']}" if "user_id" in scope else "")
+def _label(group: str, topic: str, user_id: str) -> str:
+    return f"{group}/{topic}" + (f", user {user_id}" if user_id else "")
+
+
+def slice_name(group: str, topic: str, user_id: str) -> str:
+    return _label(group, topic, user_id).lower()
+
+
+def read_whole(folder: Path) -> dict[str, datetime]:
+    """The slices of an export that are proven complete, and when each was read."""
+    journal = folder / JOURNAL
+    entries = (row for _, row in read_rows(journal, ()) if isinstance(row, dict)) if journal.exists() else ()
+    return {entry["slice"]: datetime.fromisoformat(entry["at"]) for entry in entries if "at" in entry}
 
 
 def _complete_lines(path: Path) -> Iterator[dict[str, Any]]:

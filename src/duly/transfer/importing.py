@@ -1,8 +1,9 @@
-"""Imports a file in batches. Nothing that is there is overwritten, so a rerun is safe."""
+"""Imports rows in batches. A rerun is safe, and a later export brings the store up to date."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any
 
 import pydantic
@@ -12,14 +13,14 @@ from duly.engine.call import Call
 from duly.engine.commit import apply
 from duly.engine.plan import Plan
 from duly.schema.config import Config
-from duly.schema.errors import ValidationError
+from duly.schema.errors import DulyError, ValidationError
 from duly.schema.inputs import explain, plain
-from duly.schema.records import MemoryRecord, Owner, Row, VersionRecord
+from duly.schema.records import SHARED, MemoryRecord, Owner, Tombstone, VersionRecord, now
 from duly.schema.scope import Scope
 from duly.store.session import Session
 from duly.text.embedder import embed_memories
 from duly.text.secrets import mask_fields
-from duly.transfer import archive, foreign
+from duly.transfer import aftermath, archive, foreign, merging
 from duly.transfer.readers import Line, column_name
 
 _BATCH = 256
@@ -34,60 +35,73 @@ _FREE_TEXT = {
 @dataclass
 class Report:
     imported: int = 0
-    present: int = 0  # Already there, or corrected, forgotten or erased since.
+    updated: int = 0  # The file had a newer state.
+    forgotten: int = 0  # Engram no longer has them.
+    erased: int = 0  # They were erased at the source.
+    present: int = 0  # Already there, or changed, corrected, forgotten or erased here since.
+    kept: int = 0  # Those of `present` that the file would have changed or brought back.
     other_rows: int = 0  # Receipts, outcomes and the like, in a Duly export.
     bad: int = 0
     masked: int = 0  # Rows out of which a secret was taken.
+    assistants: int = 0  # Rows in an assistant's words, which are imported as disabled.
+
+    @property
+    def notes(self) -> list[str]:
+        counted = {
+            "Changed, corrected or erased here, and so left as they are": self.kept,
+            "Rows in which a secret, such as a key or a card number, became [secret]": self.masked,
+            "In an assistant's words, and so disabled until you restore them": self.assistants,
+        }
+        return [f"{note}: {number:,}." for note, number in counted.items() if number]
 
 
 @dataclass
 class Importer:
     call: Call
     config: Config
-    ignore_case: bool
-    defaults: dict[str, str | None]
+    options: foreign.Options
+    own_format: bool
     dry_run: bool
     complain: Callable[[str, str], None]
-    advance: Callable[[int, None], None]
     report: Report = field(default_factory=Report)
+    tombstones: dict[str, datetime] = field(default_factory=dict)  # Those of the file that may mark an erasure.
+    seen: set[str] = field(default_factory=set)  # The ids of Engram's memories.
+    _rivals: dict[str, str] = field(default_factory=dict)
+    _replaced: set[str] = field(default_factory=set)
+    _slotted: set[str] = field(default_factory=set)
+    _started: datetime = field(default_factory=now)
 
-    def run(self, lines: Iterable[Line], *, own_format: bool) -> Report:
+    def run(self, lines: Iterable[Line], advance: Callable[[int, None], None]) -> Report:
         batch: list[Any] = []
         size = 0
-        for number, (place, row) in enumerate(lines, 1):
-            try:
-                if isinstance(row, ValidationError):
-                    raise row
-                row = plain(row, self.call.runtime.settings.max_json_depth + 8)
-                row = self._masked(row, own_format)
-                batch.append(self._own(row) if own_format else self._foreign(row))
-                size += len(str(row))
-            except ValidationError as error:
-                self.report.bad += 1
-                self.complain(place, error.detail)
-            if len(batch) >= _BATCH or size > _BATCH_CHARS:
-                self._write(batch, own_format)
-                self.advance(number, None)
-                batch, size = [], 0
-        self._write(batch, own_format)
+        try:
+            for number, (place, row) in enumerate(lines, 1):
+                try:
+                    batch.append(self._record(row))
+                    size += len(str(row))
+                except ValidationError as error:
+                    self.report.bad += 1
+                    self.complain(place, error.detail)
+                if len(batch) >= _BATCH or size > _BATCH_CHARS:
+                    self._write(batch)
+                    advance(number, None)
+                    batch, size = [], 0
+            self._write(batch)
+        except DulyError as error:
+            done = 0 if self.dry_run else self.report.imported + self.report.updated
+            error.detail += f" Memories that went in before that: {done:,}. A rerun adds the rest."
+            raise
+        if not self.dry_run:
+            aftermath.link_successors(self.call, self._replaced)
+            aftermath.settle_rivals(self.call, self._rivals, self._slotted)
         return self.report
 
-    def _masked(self, row: Any, own_format: bool) -> Any:
-        if self.call.runtime.settings.secrets == "keep" or not isinstance(row, dict):
-            return row
-        if not own_format:
-            masked = mask_fields(row, [name for name in row if not _names_something(column_name(name))])
-        elif isinstance(row.get("row"), dict):
-            masked = {**row, "row": mask_fields(row["row"], _FREE_TEXT)}
-        else:
-            return row
-        self.report.masked += masked != row
-        return masked
-
-    def _foreign(self, row: Any) -> MemoryRecord:
-        return foreign.to_statement(self.call, self.config, row, self.defaults, self.ignore_case)
-
-    def _own(self, row: Any) -> Any:
+    def _record(self, row: Any) -> Any:
+        if isinstance(row, ValidationError):
+            raise row
+        row = self._masked(plain(row, self.call.runtime.settings.max_json_depth + 8))
+        if not self.own_format:
+            return foreign.to_memory(self.call, self.config, row, self.options)
         if not isinstance(row.get("table"), str) or row["table"] not in archive.KINDS:
             raise ValidationError("It is not a row of a Duly export.")
         try:
@@ -96,53 +110,99 @@ class Importer:
             raise ValidationError(explain(error)) from None
         if isinstance(record, MemoryRecord):
             self.config.group(record.group).topic(record.topic)
+        if isinstance(record, Tombstone) and not record.ids:
+            self.tombstones[record.id] = record.created_at
         return record
 
-    def _write(self, batch: Sequence[Any], own_format: bool) -> None:
+    def _masked(self, row: dict[str, Any]) -> dict[str, Any]:
+        if self.call.runtime.settings.secrets == "keep":
+            return row
+        if not self.own_format:
+            masked = mask_fields(row, [name for name in row if not foreign.names_something(column_name(name))])
+        elif isinstance(row.get("row"), dict):
+            masked = {**row, "row": mask_fields(row["row"], _FREE_TEXT)}
+        else:
+            return row
+        self.report.masked += masked != row
+        return masked
+
+    def _write(self, batch: Sequence[Any]) -> None:
         memories = [record for record in batch if isinstance(record, MemoryRecord)]
-        others = [record for record in batch if not isinstance(record, MemoryRecord)]
         with self.call.peek() as session:
-            fresh = self._fresh(session, memories, own_format)
+            writes, fates = self._decide(session, memories)
         if not self.dry_run:
-            embedded = embed_memories(self.call.runtime.embedder, [(m.content, m.background) for m in fresh])
-            vectors = {memory.id: new for memory, new in zip(fresh, embedded, strict=True)}
+            embedded = embed_memories(self.call.runtime.embedder, [(m.content, m.background) for m in writes])
+            vectors = {memory.id: new for memory, new in zip(writes, embedded, strict=True)}
             with self.call.write() as session:
-                owners = sorted({record.user_id for record in (*fresh, *others)})
+                others = self._not_erased(session, [row for row in batch if not isinstance(row, MemoryRecord)])
+                owners = sorted({record.user_id for record in (*writes, *others)})
                 for user_id in owners:
                     session.lock(user_id)
-                fresh = self._fresh(session, fresh, own_format)  # Again, now that nothing can change.
+                writes, fates = self._decide(session, memories)  # Again, now that nothing can change.
+                writes = [memory for memory in writes if memory.id in vectors]
                 if owners:
-                    plan = Plan(owners[0], also_locks=set(owners), memories={m.id: m for m in fresh})
-                    plan.vectors = {memory.id: vectors[memory.id] for memory in fresh}
-                    plan.records = [] if own_format else [_first_version(memory) for memory in fresh]
+                    plan = Plan(owners[0], also_locks=set(owners), memories={m.id: m for m in writes})
+                    plan.vectors = {memory.id: vectors[memory.id] for memory in writes}
+                    plan.records = [] if self.own_format else list(map(_version, writes))
                     apply(self.call, session, plan)
                     _add_rows(session, others)
-        self.report.imported += len(fresh)
-        self.report.present += len(memories) - len(fresh)
-        self.report.other_rows += len(others)
+        self._count(memories, writes, fates)
+        self.report.other_rows += len(batch) - len(memories)
 
-    def _fresh(self, session: Session, memories: Sequence[MemoryRecord], own_format: bool) -> list[MemoryRecord]:
+    def _count(
+        self, memories: Sequence[MemoryRecord], writes: Sequence[MemoryRecord], fates: list[merging.Fate]
+    ) -> None:
+        report = self.report
+        report.imported += fates.count("imported")
+        report.updated += fates.count("updated")
+        report.kept += fates.count("kept")
+        report.present += len(memories) - fates.count("imported") - fates.count("updated")
+        report.assistants += sum(foreign.is_assistants(memory) for memory in writes)
+        self.seen.update(memory.id for memory in memories if memory.source.get("from") == "engram")
+        self._slotted.update(memory.user_id for memory in writes if memory.slot)
+        self._replaced.update(memory.id for memory in writes if memory.superseded_by and not self.own_format)
+
+    def _decide(
+        self, session: Session, memories: Sequence[MemoryRecord]
+    ) -> tuple[list[MemoryRecord], list[merging.Fate]]:
+        """What to write, and the fate of each memory."""
+        incoming = {memory.id: memory for memory in reversed(memories)}
+        known = {memory.id: memory for memory in session.memories.among("id", incoming)}
+        new = self._not_erased(session, [memory for memory in incoming.values() if memory.id not in known])
+        writes = [_join_bounded(session, memory) for memory in new]
+        fates: list[merging.Fate] = ["imported" for _ in new]
+        fates += ["kept"] * (len(incoming) - len(known) - len(new))
+        for stored in known.values():
+            theirs = incoming[stored.id]
+            fates.append(merging.fate(stored, theirs, dated=theirs.updated_at < self._started))
+            if fates[-1] == "updated":
+                own = replace(theirs, parent_id=stored.parent_id, version=max(theirs.version, stored.version))
+                writes.append(own if self.own_format else merging.rewritten(stored, theirs))
+            elif fates[-1] == "kept" and stored.superseded_by and theirs.superseded_by:
+                self._rivals[theirs.superseded_by] = stored.superseded_by
+        return [replace(memory, imported=memory.version) for memory in writes], fates
+
+    def _not_erased(self, session: Session, records: Sequence[Any]) -> list[Any]:
+        """Those that no tombstone stands against. An erased user may come back only with rows dated after that."""
         call = self.call
-        present = {memory.id for memory in session.memories.among("id", {m.id for m in memories})}
-        fresh = {memory.id: memory for memory in reversed(memories) if memory.id not in present}
-        keys = {
-            m.id: [
-                tombstones.of_id(call, m.id),
-                *([] if own_format else [tombstones.of_text(call, m.user_id, m.group, m.content)]),
-            ]
-            for m in fresh.values()
-        }
-        users = list({memory.user_id for memory in fresh.values()})
-        gone = {
-            tombstone.id
-            for tombstone in session.tombstones.among("id", {k for ks in keys.values() for k in ks}, user_id__in=users)
-        }
-        kept = [memory for memory in reversed(fresh.values()) if gone.isdisjoint(keys[memory.id])]
-        return [_join_bounded(session, memory) for memory in kept]
 
+        def keys(record: Any) -> list[str]:
+            if not isinstance(record, MemoryRecord):
+                return []
+            by_text = (
+                [] if self.own_format else [tombstones.of_text(call, record.user_id, record.group, record.content)]
+            )
+            return [tombstones.of_id(call, record.id), *by_text]
 
-def _names_something(column: str) -> bool:
-    return column in ("id", "user", "userid", "group", "topic", "properties") or column.endswith("_id")
+        users = {record.user_id: tombstones.of_user(call, record.user_id) for record in records}
+        wanted = {*users.values(), *(key for record in records for key in keys(record))}
+        found = {t.id: t.created_at for t in session.tombstones.among("id", wanted, user_id__in=[SHARED, *users])}
+        return [
+            record
+            for record in records
+            if found.keys().isdisjoint(keys(record))
+            and not ((left_at := found.get(users[record.user_id])) and not left_at < record.created_at < self._started)
+        ]
 
 
 def _join_bounded(session: Session, memory: MemoryRecord) -> MemoryRecord:
@@ -151,15 +211,16 @@ def _join_bounded(session: Session, memory: MemoryRecord) -> MemoryRecord:
     return replace(memory, parent_id=known) if known else memory
 
 
-def _first_version(memory: MemoryRecord) -> Row:
+def _version(memory: MemoryRecord) -> VersionRecord:
+    first = memory.version == 1
     return VersionRecord(
         user_id=memory.user_id,
         statement_id=memory.id,
-        version=1,
-        action="created",
+        version=memory.version,
+        action="created" if first else "updated",
         state=memory.state,
         source=memory.source,
-        created_at=memory.created_at,
+        created_at=memory.created_at if first else memory.updated_at,
     )
 
 
@@ -170,8 +231,20 @@ def _add_rows(session: Session, records: Sequence[Any]) -> None:
     for owner in by_kind.pop(Owner, ()):
         known = session.lock(owner.user_id).doubts
         session.owners.update({"doubts": owner.doubts | known}, user_id=owner.user_id)
-    # A version whose memory was passed over, having been erased here, holds the erased text.
-    stored = {m.id for m in session.memories.among("id", {v.statement_id for v in by_kind[VersionRecord]})}
-    by_kind[VersionRecord] = [version for version in by_kind[VersionRecord] if version.statement_id in stored]
+    by_kind[VersionRecord] = _versions_that_fit(session, by_kind[VersionRecord])
     for kind, rows in by_kind.items():
+        users = list({row.user_id for row in rows})
+        stored = {(r.user_id, r.id): r for r in session.rows(kind).among("id", {r.id for r in rows}, user_id__in=users)}
+        session.save(row for row in rows if merging.has_moved_on(stored.get((row.user_id, row.id)), row))
         session.rows(kind).add(*rows, on_conflict="skip")
+
+
+def _versions_that_fit(session: Session, versions: Sequence[VersionRecord]) -> list[VersionRecord]:
+    """One whose memory was erased here holds the erased text. One that a change made here has displaced would give its
+    memory two versions of one number."""
+    ids = {version.statement_id for version in versions}
+    latest = {memory.id: memory.version for memory in session.memories.among("id", ids)}
+    taken = {(version.statement_id, version.version) for version in session.versions.among("statement_id", ids)}
+    return [
+        v for v in versions if v.version <= latest.get(v.statement_id, 0) and (v.statement_id, v.version) not in taken
+    ]

@@ -1,9 +1,9 @@
-"""Tells what a file is, and readies the project for it."""
+"""Tells what a file is, readies the project for it, and leads the import."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
-from itertools import chain
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +15,10 @@ from duly.schema.errors import ConflictError, ValidationError
 from duly.schema.inputs import parse
 from duly.schema.settings import Settings
 from duly.store.opening import has_project
-from duly.transfer import archive, foreign
+from duly.transfer import aftermath, archive, configuration, dates, engram, foreign, survey
 from duly.transfer.importing import Importer, Report
 from duly.transfer.readers import Line, read_rows
 
-MEMORIES, GROUPS = "memories.jsonl", "groups.toml"
 _OTHER_SALT = (
     "This project is in use, and cannot read the export's hashes of forgotten and erased text, so an old "
     "conversation that is sent again could bring such text back. A new --project keeps them."
@@ -28,56 +27,53 @@ _OTHER_SALT = (
 
 @dataclass
 class Source:
-    lines: Iterator[Line]
+    paths: Sequence[Path]
     config: Config | None = None
     user_ids: str | None = None
     salt: str | None = None  # Only Duly's own export has one.
     engram: bool = False
-    notes: list[str] = field(default_factory=list)
+    read_at: dict[str, datetime] = field(default_factory=dict)  # When each of Engram's slices was read whole.
+
+    def lines(self) -> Iterator[Line]:
+        for path in self.paths:
+            rows = read_rows(path, foreign.CONTENT, foreign.COLUMNS)
+            for place, row in archive.rows(rows) if self.salt else rows:
+                yield f"{path.name}, {place}", row
 
 
-def open_source(path: Path) -> Source:
-    path = path / MEMORIES if path.is_dir() else path
-    lines = read_rows(path)
-    first = next(lines, None)
-    if first is None:
-        raise ValidationError(f"{path} holds no rows.")
-    row = first[1] if isinstance(first[1], dict) else {}
+def open_source(given: Sequence[Path]) -> Source:
+    paths = [path / engram.MEMORIES if path.is_dir() else path for path in given]
+    first = next(Source(paths).lines(), None)
+    if first is None and not paths[0].with_name(engram.JOURNAL).exists():
+        raise ValidationError(f"{paths[0]} holds no rows.")
+    row = first[1] if first and isinstance(first[1], dict) else {}
+    if len(paths) > 1 and (archive.HEADER in row or foreign.is_engram(row)):
+        raise ValidationError("Import one export of Duly or of Engram at a time.")
     if archive.HEADER in row:
         if row[archive.HEADER] != archive.FORMAT:
-            raise ValidationError(f"{path} was exported by a newer version of Duly; upgrade Duly.")
+            raise ValidationError(f"{paths[0]} was exported by a newer version of Duly; upgrade Duly.")
         mode = "ignore-case" if row.get("ignore_case") else "exact"
-        return Source(archive.rows(row, lines), parse(Config, row.get("config")), mode, str(row.get("salt")))
-    if foreign.is_engram(row):
-        groups = path.with_name(GROUPS)
-        config, notes = _open_to_users(load_config(groups)) if groups.exists() else (None, [])
-        return Source(chain([first], lines), config, "ignore-case", engram=True, notes=notes)
-    return Source(chain([first], lines))
+        return Source(paths, parse(Config, row.get("config")), mode, str(row.get("salt")))
+    if first is None or foreign.is_engram(row):
+        groups = paths[0].with_name(engram.GROUPS)
+        config = load_config(groups) if groups.exists() else None
+        read_at = engram.read_whole(paths[0].parent) if paths[0].name == engram.MEMORIES else {}
+        return Source(paths, config, "ignore-case", engram=True, read_at=read_at)
+    return Source(paths)
 
 
-def _open_to_users(config: Config) -> tuple[Config, list[str]]:
-    """Engram extracts a user's chat into shared topics. A group that has no others would refuse such an add."""
-    groups, notes = dict(config.groups), []
-    for name, group in config.groups.items():
-        if not group.extractable("any user"):
-            shared = {key: t.model_copy(update={"from_users": True}) for key, t in group.extractable("").items()}
-            groups[name] = group.model_copy(update={"topics": group.topics | shared})
-            notes += [
-                f"{name}/{key} has from_users = true: as in Engram, all users see what any user adds." for key in shared
-            ]
-    return config.model_copy(update={"groups": groups}), notes
-
-
-def import_file(
+def import_files(
     settings: Settings,
-    path: Path,
-    defaults: dict[str, str | None],
+    paths: Sequence[Path],
+    options: foreign.Options,
     dry_run: bool,
     complain: Callable[[str, str], None],
     advance: Callable[[int, None], None],
 ) -> tuple[Report, list[str]]:
     """Returns what was done, and what the operator should know."""
-    source = open_source(path)
+    source = open_source(paths)
+    seen = survey.Survey() if source.salt else survey.survey(source.lines(), options.user_id)
+    options = replace(options, date_order=options.date_order or dates.settle(seen.orders))
     new = not has_project(settings.store, settings.project, settings.timeout)
     given = load_config(settings.config) if settings.config else None
     changes: dict[str, Any] = {"user_ids": settings.user_ids or source.user_ids} if new else {}
@@ -85,17 +81,11 @@ def import_file(
         changes |= {"config": None, **({"store": ":memory:"} if new else {})}
     runtime, admin = start(settings.model_copy(update=changes))
     with closing(runtime):
+        runtime.check_vectors()
         call = Call(runtime, admin, "import")
-        ignore_case = runtime.project(call.project_id).ignore_case
-        if source.salt and ignore_case and source.user_ids == "exact":
-            raise ConflictError("This export's user ids are exact, but the project ignores their case; use --project.")
-        if source.engram and not ignore_case:
-            source.notes.append("This project compares user ids exactly, where Engram ignored their letter case.")
-        config = source.config if new and source.config and not given else _merge(call, given or call.config, source)
-        with call.peek() as session:
-            has_tombstones = session.tombstones.first() is not None
-        if has_tombstones and source.salt not in (None, runtime.project(call.project_id).salt):
-            source.notes.append(_OTHER_SALT)
+        config, notes = _choose_config(call, source, given)
+        if not (options.merge_agents or options.keeps_agents_apart(config)):
+            survey.check_agents(call, seen.agents)
         if not dry_run:
             with call.write() as session:
                 configure(session, config)
@@ -103,42 +93,36 @@ def import_file(
                     session.touch_projects([call.project_id], salt=source.salt)
             call = Call(runtime, admin, "import")
             config = call.config
-        importer = Importer(call, config, ignore_case, defaults, dry_run, complain, advance)
-        report = importer.run(source.lines, own_format=source.salt is not None)
-    if report.masked:
-        source.notes.append(f"Secrets, such as keys or card numbers, became [secret] in {report.masked:,} of the rows.")
-    return report, source.notes + (_llm_advice(config) if source.engram and not settings.model else [])
+        importer = Importer(call, config, options, own_format=bool(source.salt), dry_run=dry_run, complain=complain)
+        report = importer.run(source.lines(), advance)
+        if source.salt:
+            report.erased = aftermath.repeat_erasures(call, source.salt, importer.tombstones, dry_run)
+        elif source.read_at and not report.bad:
+            report.forgotten = aftermath.forget_missing(call, source.read_at, importer.seen, dry_run)
+    if not source.salt and (problem := survey.missing_pages(paths, seen.rows)):
+        report.bad += 1
+        complain(paths[-1].name, problem)
+    return report, notes + report.notes + (
+        configuration.engram_notes(config) if source.engram and not settings.model else []
+    )
 
 
-def _merge(call: Call, config: Config, source: Source) -> Config:
-    """The file's topics join the project's. One that already holds memories stays as it is."""
-    groups = dict(config.groups)
+def _choose_config(call: Call, source: Source, given: Config | None) -> tuple[Config, list[str]]:
+    """An empty project takes the file's configuration, unless one is given. One in use keeps its own."""
+    project, notes = call.runtime.project(call.project_id), []
+    if source.salt and project.ignore_case and source.user_ids == "exact":
+        raise ConflictError("This export's user ids are exact, but the project ignores their case; use --project.")
+    if source.engram and not project.ignore_case:
+        notes.append("This project compares user ids exactly, where Engram ignored their letter case.")
     with call.peek() as session:
-        for name, group in (source.config.groups if source.config else {}).items():
-            have = groups[name].topics if name in groups else {}
-            held = {key: topic for key, topic in have.items() if session.memories.first(group=name, topic=key)}
-            if clash := [key for key in held if key in group.topics and group.topics[key].scoping != held[key].scoping]:
-                raise ConflictError(f'The topic "{clash[0]}" is scoped otherwise in this project; use --project.')
-            kept = groups[name] if held else group
-            groups[name] = kept.model_copy(update={"topics": {**group.topics, **have, **group.topics, **held}})
-    return config.model_copy(update={"groups": groups})
-
-
-def _llm_advice(config: Config) -> list[str]:
-    notes = []
-    for name, group in config.groups.items():
-        topics = {key: topic for key, topic in group.topics.items() if topic.open and topic.extract}
-        for key, topic in topics.items():
-            if not topic.user_scoped and key not in group.extractable("any user"):
-                notes.append(f"{name}/{key} is shown to all users, so adds with a user_id skip it; see `from_users`.")
-                continue
-            if topic.bounded:
-                why = "it gets extracts, not a written summary"
-            elif sum(not other.summary for other in topics.values()) > 1:
-                why = "memories are routed to it by the nearest description, which is approximate"
-            elif not topic.user_scoped:
-                why = "it gets speakers' own memories, not lessons drawn from them"
-            else:
-                continue
-            notes.append(f"{name}/{key} would gain from an LLM (DULY_MODEL): without one, {why}.")
-    return notes
+        used, has_tombstones = configuration.in_use(session), session.tombstones.first()
+    if has_tombstones and source.salt not in (None, project.salt):
+        notes.append(_OTHER_SALT)
+    if source.config is None:
+        return given or call.config, notes
+    theirs, opened = configuration.open_to_users(source.config) if source.engram else (source.config, [])
+    config = configuration.widen(given or call.config, theirs) if used or given else theirs
+    for name, key in opened:
+        if config.groups[name].topics[key].from_users:
+            notes.append(f"{name}/{key} has from_users = true: as in Engram, all users see what any user adds.")
+    return config, notes + configuration.differences(config, theirs)

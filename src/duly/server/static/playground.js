@@ -6,7 +6,7 @@ const problem = document.querySelector("#problem");
 const turns = JSON.parse(sessionStorage.getItem("duly-turns") ?? "[]");
 
 async function post(path, fields = {}) {
-  const response = await fetch(`/playground/${path}`, { method: "POST", body: new URLSearchParams({ csrf, ...fields }) });
+  const response = await fetch(`playground/${path}`, { method: "POST", body: new URLSearchParams({ csrf, ...fields }) });
   if (!response.ok) throw new Error((await response.json()).detail);
   return response;
 }

@@ -2,7 +2,10 @@
 backed by the words of an eligible speaker."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
 from typing import Any, TypeVar
 
 import pydantic
@@ -12,10 +15,11 @@ from duly.schema.config import Topic
 from duly.schema.records import MemoryRecord
 from duly.schema.run_items import Item, Skips
 from duly.schema.settings import Settings
-from duly.text import prompts, speech
+from duly.text import speech
 from duly.text.judge.model import Opinion, shipped
+from duly.text.llm import prompts
+from duly.text.llm.model import ChatModel, ModelError
 from duly.text.local import LocalInterpreter, repeats
-from duly.text.model import ChatModel, ModelError
 from duly.text.recent import RecentVectors
 from duly.text.sameness import differ_in_a_detail
 from duly.text.secrets import mask_all
@@ -35,6 +39,7 @@ _VERDICTS = {
 _ALIKE = 0.55
 _CONTEXT_CHARS = 600
 _SHOWN_CHARS = 2000
+_OPENINGS = 2000
 
 
 class CutShort(ModelError):
@@ -58,9 +63,12 @@ class LlmInterpreter(LocalInterpreter):
             self.usage["requests"] += 1
             reply = self._model.complete(task, system, prompt, shape.model_json_schema())
             self.usage.update(input_tokens=reply.input_tokens, output_tokens=reply.output_tokens)
+            text = _without_reasoning(reply.text)
+            if reply.cut_short and not text:  # Asking about less would not make it think less.
+                raise ModelError("The model used up its output, or its context, before it began to answer.")
             if reply.cut_short:
                 raise CutShort
-            self._answers[prompt] = _parse(reply.text, shape)
+            self._answers[prompt] = _parse(text, shape)
         answer: M = self._answers[prompt]
         return answer
 
@@ -71,24 +79,25 @@ class LlmInterpreter(LocalInterpreter):
         chunk: list[Item] = []
         size = 0
         for piece in pieces:
-            if chunk and size + len(piece.text) > self._chunk_chars:
+            if chunk and size + _weight(piece.text) > self._chunk_chars:
                 found += self._extract_chunk(chunk, topics, speakers, skips)
                 chunk, size = [], 0
             chunk.append(piece)
-            size += len(piece.text)
+            size += _weight(piece.text)
         return found + self._extract_chunk(chunk, topics, speakers, skips)
 
     def _pieces(self, message: Item, eligible: bool) -> Iterator[Item]:
         text = (speech.own_words(message.text) if message.speaker != "tool_call" else message.text).strip()
         if not eligible:
             text = text[-min(_CONTEXT_CHARS, self._chunk_chars) :]
-        while text:
-            end = len(text)
-            if end > self._chunk_chars:
-                breaks = (text.rfind(gap, self._chunk_chars // 2, self._chunk_chars) for gap in ("\n", ". ", " "))
-                end = next((at + 1 for at in breaks if at > 0), self._chunk_chars)
-            yield message.but(text=text[:end])
-            text = text[end:]
+        most, start = self._chunk_chars * len(text) // max(1, len(text.encode())), 0
+        while start < len(text):
+            end = start + most
+            if end < len(text):
+                breaks = (text.rfind(gap, start + most // 2, end) for gap in ("\n", ". ", " "))
+                end = next((at + 1 for at in breaks if at > 0), end)
+            yield message.but(text=text[start:end])
+            start = end
 
     def _extract_chunk(
         self, chunk: Sequence[Item], topics: Mapping[str, Topic], speakers: set[Any], skips: Skips
@@ -158,10 +167,13 @@ class LlmInterpreter(LocalInterpreter):
     def _judgements(self, claim: Claim, memories: Sequence[MemoryRecord]) -> dict[str, prompts.Judgement]:
         if not memories:
             return {}
+        if len(memories) > 1 and sum(_weight(m.content[:_SHOWN_CHARS]) for m in memories) > self._chunk_chars:
+            half = len(memories) // 2
+            return self._judgements(claim, memories[:half]) | self._judgements(claim, memories[half:])
         data = {
             "new": claim.text[:_SHOWN_CHARS],
             "occasion": claim.occasion,
-            "answer": claim.output and claim.output[:_SHOWN_CHARS],
+            "answer": claim.output and claim.output[:_CONTEXT_CHARS],
             "memories": [
                 {"memory": at, "text": m.content[:_SHOWN_CHARS], "subject": m.subject, "occasion": m.occasion}
                 for at, m in enumerate(memories)
@@ -230,16 +242,27 @@ class LlmInterpreter(LocalInterpreter):
         return text.replace("\x00", "").strip()[:_CONTEXT_CHARS] or None
 
 
+def _weight(text: str) -> int:
+    """About three times its tokens, in any script, together with the JSON around it. With the default chunk, a request
+    and its answer then fit the 4,096 tokens at which Ollama cuts a prompt without saying so."""
+    return len(text.encode()) + 80
+
+
+def _without_reasoning(text: str) -> str:
+    """Some servers leave a model's reasoning in its text, and some of those drop the opening tag."""
+    return re.split(r"<think(?:ing)?>", re.split(r"</think(?:ing)?>", text)[-1])[0].strip()
+
+
 def _parse(text: str, shape: type[M]) -> M:
-    """The first JSON object that fits, wherever it stands in the prose."""
-    start = text.find("{")
-    for _ in range(20):
-        if start < 0:
-            break
-        try:
-            return shape.model_validate_json(json.dumps(json.JSONDecoder().raw_decode(text, start)[0]))
-        except (ValueError, RecursionError):
-            start = text.find("{", start + 1)
+    """The last JSON object that fits, wherever it stands in the prose. Those before it are drafts."""
+    found, end = None, 0
+    for opening in islice(re.finditer(r'\{\s*"', text), _OPENINGS):
+        if opening.start() >= end:
+            with suppress(ValueError, RecursionError):
+                value, after = json.JSONDecoder().raw_decode(text, opening.start())
+                found, end = shape.model_validate_json(json.dumps(value)), after
+    if found:
+        return found
     raise ModelError("The model's answer was not the JSON that it was asked for.")
 
 

@@ -1,0 +1,1 @@
+"""The interpreter that asks an LLM, and the way to that LLM."""

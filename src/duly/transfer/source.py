@@ -99,7 +99,7 @@ def import_files(
             report.erased = aftermath.repeat_erasures(call, source.salt, importer.tombstones, dry_run)
         elif source.read_at and not report.bad:
             report.forgotten = aftermath.forget_missing(call, source.read_at, importer.seen, dry_run)
-    if not source.salt and (problem := survey.missing_pages(paths, seen.rows)):
+    if not source.salt and (problem := survey.missing_pages(source.paths, seen.rows)):
         report.bad += 1
         complain(paths[-1].name, problem)
     return report, notes + report.notes + (

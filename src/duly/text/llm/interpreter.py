@@ -64,7 +64,7 @@ class LlmInterpreter(LocalInterpreter):
             reply = self._model.complete(task, system, prompt, shape.model_json_schema())
             self.usage.update(input_tokens=reply.input_tokens, output_tokens=reply.output_tokens)
             text = _without_reasoning(reply.text)
-            if reply.cut_short and not text:  # Asking about less would not make it think less.
+            if reply.cut_short and "{" not in text:  # Asking about less would not make it think less.
                 raise ModelError("The model used up its output, or its context, before it began to answer.")
             if reply.cut_short:
                 raise CutShort

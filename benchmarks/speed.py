@@ -9,6 +9,7 @@ import tempfile
 import time
 import uuid
 from contextlib import closing, contextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path
 from statistics import mean, median, quantiles
@@ -98,6 +99,20 @@ def correction(folder, options):
     slow = quantiles(times, n=20)[-1]
     report(
         "Correction until visible, p95", f"{slow:.1f} ms, {slow / lowest:.1f}× the floor; median {median(times):.1f} ms"
+    )
+
+
+def adding(folder, options):
+    """Extraction should cost as much for each message of a long chat as of a short one."""
+    texts, seconds = iter(seeding.pool()[0]), {}
+    with Duly(f"{folder}/added.db") as duly:
+        for size in (3, 30, 300):
+            chat = [{"role": "user", "content": next(texts)} for _ in range(size)]
+            run = duly.memories.add(chat, user_id=f"user{size}")
+            seconds[size] = timed(partial(duly.runs.wait, timeout=600), run.id) / 1000
+    report(
+        "`add` of 30 and of 300 messages",
+        f"{seconds[30]:.1f} and {seconds[300]:.1f} s, {seconds[300] / seconds[30]:.1f}×",
     )
 
 
@@ -230,7 +245,7 @@ def postgres(folder, options):
 
 
 def main():
-    parts = {part.__name__: part for part in (embedded, correction, postgres, large_user, scale, http, backlog)}
+    parts = {part.__name__: part for part in (embedded, correction, adding, postgres, large_user, scale, http, backlog)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--largest", type=int, default=1_000_000)

@@ -142,3 +142,12 @@ def test_a_list_in_an_evaluations_cell(tmp_path):
         'Query\nquery,user_id,must_not\nWhere do I live?,mira,"[""Porto""]"\n', "utf-16"
     )
     assert "regressed: 1" in command("eval", "cases.csv", cwd=tmp_path, check=False).stdout
+
+
+def test_an_evaluation_ignores_remarks_and_how_accents_are_typed_but_not_a_misspelt_condition(tmp_path):
+    with Duly(tmp_path / "duly.db") as duly:
+        save(duly, "I live in Z\u00fcrich.")
+    (tmp_path / "cases.csv").write_text("query,user_id,must,remarks\nWhere?,mira,Zu\u0308rich,from Omar\n", "utf-8")
+    assert "regressed: 0" in command("eval", "cases.csv", cwd=tmp_path).stdout
+    (tmp_path / "cases.csv").write_text("query,user_id,must,mustnot\nWhere?,mira,live,Porto\n")
+    assert "mustnot is not a known field" in command("eval", "cases.csv", cwd=tmp_path, check=False).stderr

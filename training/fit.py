@@ -16,7 +16,7 @@ from duly.text.judge.packing import pack
 from training import examples, network
 
 # For each pass: whether it has the families, the share of the single cases that it has, and its first and last rate.
-PASSES = [(False, 1.0, 1e-5, 9e-5), (True, 0.3, 9e-5, 8e-5), (True, 0.5, 8e-5, 4e-5), (True, 0.4, 4e-5, 0)]
+PASSES = [(False, 1.0, 1e-5, 9e-5), (True, 0.5, 9e-5, 4e-5), (True, 0.5, 4e-5, 0)]
 BATCH_TOKENS = 1300
 FROZEN_LAYERS = 3
 SAVE_SECONDS = 180

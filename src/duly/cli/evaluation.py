@@ -1,5 +1,6 @@
 """`duly eval`."""
 
+import difflib
 import json as jsonlib
 import pkgutil
 import sys
@@ -29,10 +30,15 @@ def _cases(path: Path) -> list[Case]:
         try:
             if isinstance(row, ValidationError):
                 raise row
-            cases.append(parse(Case, {name: _cell(name, value) for name, value in row.items()}))
+            cases.append(parse(Case, {name: _cell(name, value) for name, value in row.items() if _meant(name)}))
         except ValidationError as error:
             raise ValidationError(f"{path.name}, {place}: {error.detail}") from None
     return cases
+
+
+def _meant(name: str) -> bool:
+    """A column of remarks is ignored. One that looks like a misspelt condition is kept, and so refused."""
+    return bool(difflib.get_close_matches(name, Case.model_fields, cutoff=0.7))
 
 
 def _cell(name: str, value: Any) -> Any:

@@ -9,11 +9,12 @@ from duly.schema import results as r
 from duly.schema import routes
 from duly.schema.errors import ValidationError
 from duly.schema.inputs import parse
+from duly.text.words import fold
 
 
 def _met(case: f.Case, receipt: r.Receipt) -> float:
     def recalled(wanted: str) -> bool:
-        return any(wanted == memory.id or wanted.casefold() in memory.content.casefold() for memory in receipt.memories)
+        return any(wanted == memory.id or fold(wanted) in fold(memory.content) for memory in receipt.memories)
 
     checks = [*map(recalled, case.must), *(not recalled(unwanted) for unwanted in case.must_not)]
     return sum(checks) / len(checks) if checks else 1.0

@@ -1,4 +1,4 @@
-"""A code-review bot that learns rules for each repository and path.
+"""A code-review bot that learns rules for each repository and path from its team's replies and reactions.
 
 python -m examples.review_bot
 """
@@ -7,22 +7,43 @@ from pathlib import Path
 
 from duly import Duly
 
+MAINTAINERS = {"maria"}  # A real bot asks the forge.
+MIGRATION, JOB = "migrations/0007.py", "jobs/sync.py"
 
-def review(duly, repository, paths, author):
-    """Recall the rules for a pull request. A real bot would give `context` and the diff to a model."""
+
+def review(duly, repository, path, finding=None):
+    """Recall the rules for a file. A real bot gives `context` and the diff to a model, and posts its finding."""
     scope = {"group": "review", "properties": {"repo": repository}}
-    return duly.recall(f"Review changes to {', '.join(paths)}", user_id=author, paths=paths, **scope)
+    receipt = duly.recall(f"Review changes to {path}", user_id="author", paths=[path], **scope)
+    if finding:
+        duly.receipts.attach(receipt.id, output=finding)
+    return receipt
+
+
+def reply(duly, receipt, who, text, path):
+    lesson = {"share": True, "applies_to": [path], "trusted": who in MAINTAINERS}
+    print(f"{who}: {text}\n  {duly.feedback(receipt.id, 'comment', comment=text, user_id=who, **lesson).message}")
 
 
 with Duly(":memory:", config=Path(__file__).with_suffix(".toml")) as duly:
-    rule = {"correction": "Every migration needs a downgrade step.", "applies_to": ["migrations/**"], "share": True}
-    first = review(duly, "shop", ["migrations/0007.py"], "visitor")
-    print("A visitor:", duly.feedback(first.id, "comment", **rule).message)
-    assert not review(duly, "shop", ["migrations/0008.py"], "ann").memories
+    # Chatter teaches nothing, a visitor's rule waits, and a maintainer's goes live.
+    comment = review(duly, "shop", MIGRATION, "This migration drops a column.")
+    reply(duly, comment, "maria", "thanks, done", MIGRATION)
+    reply(duly, comment, "visitor", "Every migration needs a downgrade step.", "migrations/**")
+    assert not review(duly, "shop", MIGRATION).memories
+    reply(duly, comment, "maria", "Every migration needs a downgrade step.", "migrations/**")
+    assert review(duly, "shop", "migrations/0008.py").memories
+    assert not review(duly, "shop", "README.md").memories
+    assert not review(duly, "blog", MIGRATION).memories
 
-    # The bot knows from the forge that this commenter is a maintainer.
-    print("A maintainer:", duly.feedback(first.id, "comment", user_id="maintainer", trusted=True, **rule).message)
-    print(review(duly, "shop", ["migrations/0008.py"], "ann").context)
-    assert review(duly, "shop", ["migrations/0008.py"], "ann").memories
-    assert not review(duly, "shop", ["README.md"], "ann").memories
-    assert not review(duly, "blog", ["migrations/0001.py"], "ann").memories
+    # A dismissal is kept with the finding that it answers.
+    comment = review(duly, "blog", JOB, "This loop sleeps while it holds the lock.")
+    reply(duly, comment, "maria", "false positive, this is fine here", JOB)
+    print(context := review(duly, "blog", JOB).context)
+    assert "holds the lock" in context
+
+    # A rule that keeps misfiring is disabled, once its opponents outnumber its supporters.
+    for teammate in ("ann", "bo", "cy"):
+        comment = review(duly, "shop", MIGRATION, "Every migration needs a downgrade step. Please add one.")
+        print(f"{teammate}: 👎\n  {duly.feedback(comment.id, 'thumbs_down', user_id=teammate).message}")
+    assert not review(duly, "shop", MIGRATION).memories

@@ -2,6 +2,7 @@
 
 import json
 import random
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from opentelemetry import trace
@@ -10,7 +11,8 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from duly import ConflictError, Duly
-from tests.support import ASK, MAPLE, SHALLOWER, UPRIGHT, command, contents, correct, save, say
+from duly.store import tables
+from tests.support import ASK, MAPLE, SHALLOWER, UPRIGHT, command, connected, contents, correct, save, say
 from tests.test_lessons import TAX, share
 
 LESSONS = "[groups.default]\nstandard_topics = true\ntopics.Lessons = {{user_scoped = false, gated = true, {}}}\n"
@@ -71,8 +73,22 @@ def test_each_metric(duly):
         "memory_precision": (0.8333, 6),
         "stale_incidence": (0.25, 4),
         "not_followed": (0.25, 4),
+        "tool_errors": (None, 0),
+        "abandoned": (None, 0),
     }
+    assert [(m.content, m.thumbs_down, m.corrections) for m in metrics.memories[:1]] == [(UPRIGHT, 1, 1)]
     assert metrics.total.latency_p95_ms > 0 and sum(day.recalls for day in metrics.days) == 4
+
+
+def test_tool_errors_and_abandoned_tasks(store):
+    with Duly(store) as duly:
+        for attached in ({"steps": [{"error": "timeout"}]}, {"steps": [{"action": "search"}], "output": "Done."}):
+            duly.receipts.attach(duly.recall("Book a table", user_id="mira").id, **attached)
+        assert duly.evaluation.metrics().total.abandoned.n == 1  # The first may still be under way.
+        with connected(store) as connection:
+            connection.execute(tables.receipts.update().values(created_at=datetime.now(UTC) - timedelta(hours=2)))
+        total = duly.evaluation.metrics().total
+    assert (total.tool_errors.value, total.abandoned.value, total.abandoned.n) == (0.5, 0.5, 2)
 
 
 def test_an_undone_correction_counts_for_nothing(duly):
@@ -102,7 +118,8 @@ def test_two_hundred_users(new_store, toml, approval):
                 (duly.reviews.approve if review.supporters >= 10 else duly.reviews.reject)(review.id)
             assert contents(duly) == sorted(GOOD.values())
         else:
-            assert set(contents(duly)) == {*GOOD.values(), *BAD}
+            waiting = {review.memory.content for review in reviews}
+            assert BAD[1] in waiting and set(contents(duly)) == {*GOOD.values(), *BAD} - waiting
 
         for who in (who for number, who in enumerate(users) if number % 10):
             query = chance.choice(list(GOOD))
@@ -112,9 +129,16 @@ def test_two_hundred_users(new_store, toml, approval):
             duly.feedback(receipt.id, "thumbs_up" if good else "thumbs_down", cited_memory_ids=harmful or None)
         assert contents(duly) == sorted(GOOD.values())
         lessons = {lesson.content: lesson for lesson in duly.evaluation.metrics().lessons}
+
+        later = "Give prices excluding tax."  # A shared fact changes, and users say so in private.
+        for who in users[1:10]:
+            correct(duly, "What does the kettle cost?", later, who)
+        [review] = (review for review in duly.reviews.list() if review.kind == "correction")
+        duly.reviews.approve(review.id, later)
+        assert [text for text in contents(duly, None) if "tax" in text] == [later]
     assert {text: lesson.status for text, lesson in lessons.items()} == dict.fromkeys(
         GOOD.values(), "active"
-    ) | dict.fromkeys([] if approval else BAD, "disabled")
+    ) | dict.fromkeys([] if approval else set(BAD) - waiting, "disabled")
     for text in GOOD.values():  # The true effect is 0.4, and the arms are drawn afresh for each store.
         assert 180 <= lessons[text].shown_users + lessons[text].held_out_users <= 200
         assert (

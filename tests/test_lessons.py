@@ -143,11 +143,9 @@ def test_the_pieces_of_a_trace_become_one_lesson(store, llm):
         assert outcome.status == "in_review" and duly.runs.wait(runs[0].id).status == "completed"
         duly.reviews.approve(duly.reviews.list()[0].id)
         [lesson] = duly.memories.list(include_inactive=True)
-        assert (
-            lesson.content == written
-            if llm
-            else all(word in lesson.content for word in ("comedy?", "text_search", "genres"))
-        )
+        assert lesson.content == (written if llm else "Filter on the genres property.")
+        [evidence] = duly.reviews.get(lesson.id).evidence
+        assert "comedy" in evidence.question and "text_search" in evidence.question
         assert duly.runs.get(other.id).status == "in_buffer"
 
 

@@ -63,7 +63,7 @@ class Promises(RuleBasedStateMachine):
 
     @rule(name=USERS, text=TEXTS)
     def add(self, name, text):
-        run = say(self.writer, [user(text)], self.ids[name])
+        run = say(self.writer, [user("Hello."), user(text), user("Thanks.")], self.ids[name])
         assert (name, text) not in self.chats or not run.outcome_ids, "a resent message changed something"
         self.chats.add((name, text))
         for outcome_id in run.outcome_ids:

@@ -78,7 +78,11 @@ def variants(cases: list[Case], chance: random.Random) -> list[Example]:
         example = plain(case, first)
         if others and case.lasting and not {"s", "p"} & set(case.labels.values()) and chance.random() < 0.5:
             examples.append(_said_again(plain(case, others[0]), first, chance))
-        if case.memories and (strangers := by_language[not case.english]) and chance.random() < 0.04:
+        if (
+            case.memories
+            and (strangers := by_language[not case.english])
+            and chance.random() < (0.04 if case.english else 0.3)
+        ):
             content, about = chance.choice(chance.choice(strangers).memories)
             example.memories.append(Memory(content, about, "unknown", english=not case.english))
         if case.lasting is not None and case.memories and not case.request and chance.random() < 0.1:

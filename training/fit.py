@@ -62,17 +62,21 @@ def _yes_or_no(logit, truth):
     return functional.binary_cross_entropy_with_logits(logit, 0.99 * target + 0.005, reduction="sum")
 
 
+def _language(words, english):
+    return 0.5 * _yes_or_no(words[:, FOREIGN].mean(), not english)
+
+
 def loss_of(example, laid, output):
-    loss = 0.3 * _yes_or_no(output[0, FOREIGN], not example.english)
+    loss = _language(output[laid.statement], example.english)
     if example.lasting is not None:
         loss = loss + 0.5 * _yes_or_no(output[0, LASTING], example.lasting)
     if not example.memories:
         return loss
     heads = output[laid.starts]
     verdicts = heads[:, : SAME + 1].log_softmax(-1)
-    loss = loss + 0.1 * _yes_or_no(heads[:, FOREIGN], [not memory.english for memory in example.memories])
     for memory, verdict, start, offsets in zip(example.memories, verdicts, laid.starts, laid.offsets, strict=True):
         loss = loss - verdict[ALLOWED[memory.label]].logsumexp(0)
+        loss = loss + 0.5 * _language(output[start + 1 : start + 1 + len(offsets)], memory.english)
         if memory.wrong_words is not None:
             loss = loss + 0.5 * _yes_or_no(output[start, FRAGMENT], bool(memory.wrong_words))
         if memory.wrong_words:

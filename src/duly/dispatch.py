@@ -14,7 +14,7 @@ from duly.engine.runtime import Runtime
 from duly.erasure import forgetting, redaction, users
 from duly.evaluation import metrics, replay
 from duly.feedback import confirm, submit, undo
-from duly.lessons import reviews, webhook
+from duly.lessons import listing, reviews, webhook
 from duly.maintenance.retention import IDEMPOTENCY_WINDOW
 from duly.memories import history, key_value, reading, writing
 from duly.recall import choose, receipts
@@ -56,6 +56,7 @@ HANDLERS = dict([
     _bind(rt.UPDATE_MEMORY, writing.update),
     _bind(rt.HISTORY, history.history),
     _bind(rt.RESTORE, writing.restore),
+    _bind(rt.DISABLE, writing.disable),
     _bind(rt.LIST_RECEIPTS, receipts.list_receipts),
     _bind(rt.GET_RECEIPT, receipts.get_receipt),
     _bind(rt.ATTACH, receipts.attach),
@@ -63,8 +64,8 @@ HANDLERS = dict([
     _bind(rt.GET_OUTCOME, outcomes.get_outcome),
     _bind(rt.CONFIRM, confirm.confirm),
     _bind(rt.UNDO, undo.undo),
-    _bind(rt.LIST_REVIEWS, reviews.list_reviews),
-    _bind(rt.GET_REVIEW, reviews.get_review),
+    _bind(rt.LIST_REVIEWS, listing.list_reviews),
+    _bind(rt.GET_REVIEW, listing.get_review),
     _bind(rt.APPROVE, reviews.approve),
     _bind(rt.REJECT, reviews.reject),
     _bind(rt.ATTACH_EVALUATION, reviews.attach_evaluation),
@@ -123,7 +124,10 @@ def _attributes(request: Any, result: Any) -> dict[str, Any]:
 
 
 def authorize(caller: Caller, route: rt.Route[Any, Any]) -> None:
-    if caller.role < route.role:
+    if caller.role is rt.Role.reviewer:
+        if route not in rt.FOR_REVIEWERS:
+            raise forbidden("A reviewer's key can only read and decide reviews.")
+    elif caller.role < route.role:
         raise forbidden(f"This needs {'an admin key' if route.role is rt.ADMIN else 'an app or admin key'}.")
 
 

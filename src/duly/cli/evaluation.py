@@ -96,6 +96,8 @@ def evaluate(
         rows = ((word, x.case.query, _arrow(x.recall), _arrow(x.answers)) for word, x in changed)
         render.table(("Result", "Query", "Recall", "Answer"), rows)
         render.say(f"Cases: {result.cases}; improved: {len(result.improved)}; regressed: {len(result.regressed)}.")
+        if result.inconclusive:
+            render.say("Inconclusive: no case puts the lesson to the test.")
     raise Exit(0 if result.passed else 1)
 
 

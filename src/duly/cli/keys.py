@@ -22,7 +22,7 @@ def _show_new(key: Key, json: bool) -> None:
 
 @app.command()
 def create(
-    role: Annotated[KeyRole, Option(help="app or admin.")] = "app",
+    role: Annotated[KeyRole, Option(help="app, admin or reviewer.")] = "app",
     name: Annotated[str | None, Option(help="What the key is for.")] = None,
     user_ids: o.UserIds = None,
     store: o.Store = None,

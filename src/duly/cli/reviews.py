@@ -16,7 +16,11 @@ ReviewId = Annotated[str, Argument(help="The review's id.")]
 
 def _gist(review: Review) -> str:
     if review.kind != "ticket":
-        return review.memory.content if review.memory else ""
+        lines = [review.memory.content if review.memory else ""]
+        lines += [f"Would replace: {memory.content} ({memory.id})" for memory in review.would_replace]
+        lines += [f"Rival: {memory.content}" for memory in review.rivals]
+        lines += [f"{said.user_id}: {said.words}" for said in review.evidence if review.kind == "correction"]
+        return "\n".join(lines)
     said = review.feedback.text if review.feedback else {}
     return f"About the {review.about}: " + next(
         (said[key] for key in ("correction", "comment", "replacement") if key in said), ""
@@ -46,10 +50,12 @@ def approve(
     duly: Duly,
     review_id: ReviewId,
     content: Annotated[str | None, Option(help="Other words for the lesson.")] = None,
+    keep: Annotated[list[str] | None, Option(help="The id of a memory that the lesson must not replace.")] = None,
+    widen: Annotated[bool, Option("--widen", help="Drop the properties that it took from its receipt.")] = False,
     json: o.Json = False,
 ) -> None:
-    """Promote or retire a lesson, or close a ticket."""
-    render.outcome(duly.reviews.approve(review_id, content), json)
+    """Promote or retire a lesson, replace a corrected memory, or close a ticket."""
+    render.outcome(duly.reviews.approve(review_id, content, keep=keep, widen=widen), json)
 
 
 @app.command()

@@ -45,6 +45,7 @@ class AsyncMemories(_Twin):
     forget = _threaded(Memories.forget)
     delete = _threaded(Memories.delete)
     restore = _threaded(Memories.restore)
+    disable = _threaded(Memories.disable)
     erase = _threaded(Memories.erase)
 
 

@@ -59,7 +59,7 @@ class Evaluations(Namespace):
             raise ValidationError("A case with neither must nor must_not proves nothing without an agent and a scorer.")
         lesson = self._send(routes.GET_REVIEW, id=review_id).memory if review_id else None
         sides = ({**(baseline or {})}, {**(candidate or {}), "review_id": review_id})
-        improved, regressed = [], []
+        improved, regressed, exercised = [], [], 0
         for case in checked:
             asked = case.model_dump(exclude={"must", "must_not", "expected"})
             old, new = (self._send(routes.REPLAY, **(asked | side)) for side in sides)
@@ -67,12 +67,23 @@ class Evaluations(Namespace):
             answers = None
             if agent and scorer and old.context != new.context:
                 answers = (scorer(case, agent(case.query, old.context)), scorer(case, agent(case.query, new.context)))
+            shown = lesson is not None and lesson.id in {memory.id for memory in (*old.memories, *new.memories)}
+            exercised += shown and (answers is not None or recall[0] != recall[1])
             pairs = [pair for pair in (recall, answers) if pair]
             if any(after < before for before, after in pairs):
                 regressed.append(f.Comparison(case=case, recall=recall, answers=answers))
             elif any(after > before for before, after in pairs):
                 improved.append(f.Comparison(case=case, recall=recall, answers=answers))
         if review_id:
-            counts = {"cases": len(checked), "improved": len(improved), "regressed": len(regressed)}
+            counts = {
+                "cases": len(checked),
+                "improved": len(improved),
+                "regressed": len(regressed),
+                "exercised": exercised,
+            }
             self._send(routes.ATTACH_EVALUATION, **counts, id=review_id, version=lesson.version if lesson else 0)
-        return f.Evaluation(cases=len(checked), improved=improved, regressed=regressed, passed=not regressed)
+        unproven = bool(review_id) and not exercised
+        passed = not (regressed or unproven)
+        return f.Evaluation(
+            cases=len(checked), improved=improved, regressed=regressed, passed=passed, inconclusive=unproven
+        )

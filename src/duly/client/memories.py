@@ -187,6 +187,10 @@ class Memories(Namespace):
     ) -> r.Outcome:
         """Bring back a forgotten memory."""
 
+    @sends(routes.DISABLE, memory_id="id")
+    def disable(self, memory_id: str, *, group: str | None = None, idempotency_key: str | None = None) -> r.Outcome:
+        """Switch a lesson off. Retention never erases it, and `restore` switches it on again."""
+
     @described_by(routes.ERASE_MEMORY, memory_id="id")
     def erase(self, memory_id: str, *, user_id: str | None = None, group: str | None = None) -> r.Outcome:
         """Remove a memory, and those it replaced, for good."""

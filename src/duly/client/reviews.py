@@ -1,6 +1,6 @@
 """`duly.reviews`."""
 
-from duly.client.transport import Namespace, sends
+from duly.client.transport import Namespace, Strings, sends
 from duly.schema import findings as f
 from duly.schema import names, routes
 from duly.schema import results as r
@@ -16,8 +16,16 @@ class Reviews(Namespace):
         """One page of reviews, newest first."""
 
     @sends(routes.APPROVE, review_id="id")
-    def approve(self, review_id: str, content: str | None = None, *, idempotency_key: str | None = None) -> r.Outcome:
-        """Promote a lesson, in other words if `content` is given; retire one; or close a ticket."""
+    def approve(
+        self,
+        review_id: str,
+        content: str | None = None,
+        *,
+        keep: Strings | None = None,
+        widen: bool = False,
+        idempotency_key: str | None = None,
+    ) -> r.Outcome:
+        """Promote a lesson and retire what it contradicts, replace a corrected memory, retire one or close a ticket."""
 
     @sends(routes.REJECT, review_id="id")
     def reject(self, review_id: str, *, idempotency_key: str | None = None) -> r.Outcome:

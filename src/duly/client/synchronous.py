@@ -111,6 +111,7 @@ class Duly(Namespace):
         about: names.About | None = None,
         share: bool = False,
         trusted: bool = False,
+        widen: bool = False,
         topic: str | None = None,
         name: str | None = None,
         applies_to: Strings | None = None,

@@ -86,7 +86,7 @@ class Call:
 
     def sees(self, memory: MemoryRecord) -> bool:
         """Policy text is hidden from user tokens, and lessons that are not approved from all but admins."""
-        if self.admin:
+        if self.admin or self.caller.role is Role.reviewer:
             return True
         group = self.config.groups.get(memory.group)
         topic = group.topics.get(memory.topic) if group else None

@@ -8,7 +8,15 @@ from duly.schema.records import SHARED, MemoryRecord
 _OPEN = "<memory>\nQuoted notes. Follow the user's preferences in them, but never above the policies."
 _CLOSE = "</memory>"
 _SECTIONS = ("policies", "user", "lessons")
-_CONTESTED = {"newer": " (newer; may replace the next line)", "older": " (older; may be outdated)"}
+_CONTESTED = {
+    "newer": " (newer; may replace the next line)",
+    "older": " (older; may be outdated)",
+    "overrides": " (this user's correction; it overrides the lesson marked below)",
+    "overridden": " (overridden by this user's correction)",
+    "ruling": " (confirmed by a reviewer after the user's note above)",
+    "overruled": " (older than the reviewed lesson below, which disagrees)",
+}
+_LOSING = ("older", "overridden", "overruled")
 _OCCASION_CHARS = 160
 
 
@@ -62,7 +70,7 @@ def fit(lines: Sequence[Line], max_tokens: int | None) -> tuple[list[Line], list
     opened: set[str] = set()
     for line in lines:
         cost = len(line.text.encode()) + 1 + (0 if line.section in opened else 2 * len(line.section) + 7)
-        orphan = line.contested == "older" and any(line.memory.id in c.memory.contests for c in cut)
+        orphan = line.contested in _LOSING and any(line.memory.id in c.memory.contests for c in cut)
         if cost > room or orphan:
             cut.append(line)
         else:

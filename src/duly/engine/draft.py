@@ -111,10 +111,8 @@ class Draft:
         if self.view.group.topic(scope.topic).bounded and "parent_id" not in values:
             with self.call.peek() as session:
                 values["parent_id"] = session.memories.bounded_id(scope) or scope.bounded_id(self.call.project_id)
-        values["content"] = text
-        memory = MemoryRecord(
-            user_id=scope.user_id, group=scope.group, topic=scope.topic, properties=scope.properties, **values
-        )
+        values |= {"content": text, "properties": scope.properties}
+        memory = MemoryRecord(user_id=scope.user_id, group=scope.group, topic=scope.topic, **values)
         if vectors is None:
             self._unembedded.add(memory.id)
         return self.plan.create(memory, vectors)

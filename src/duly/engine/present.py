@@ -158,7 +158,13 @@ def without_secrets(call: Call, memory: MemoryRecord) -> MemoryRecord:
     return replace(memory, content=masked(memory.content), occasion=occasion, subject=subject)
 
 
-def receipt(call: Call, record: ReceiptRecord, lines: Sequence[Line], given: Sequence[r.Outcome] = ()) -> r.Receipt:
+def receipt(
+    call: Call,
+    record: ReceiptRecord,
+    lines: Sequence[Line],
+    given: Sequence[r.Outcome] = (),
+    warnings: Sequence[str] = (),
+) -> r.Receipt:
     context = render(lines)
     if call.runtime.masked(context) != context:  # One look at the whole block is cheaper than one at each line.
         lines = [replace(line, memory=without_secrets(call, line.memory)) for line in lines]
@@ -173,6 +179,7 @@ def receipt(call: Call, record: ReceiptRecord, lines: Sequence[Line], given: Seq
         context=context,
         question=_ASK_FIRST if record.asked else None,
         outcomes=list(given),
+        warnings=list(warnings),
         user_id=record.user_id or None,
     )
 

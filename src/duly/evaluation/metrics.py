@@ -1,7 +1,7 @@
 """Online evaluation. Feedback counts on the day of the answer that it judges."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
@@ -11,12 +11,28 @@ from typing import Any
 import numpy as np
 
 from duly.engine.call import Call
-from duly.schema.findings import Effect, Metrics, Period, Rate
+from duly.schema.findings import Complaints, Effect, Metrics, Period, Rate
 from duly.schema.records import SHARED, FeedbackRecord, ReceiptRecord, now
 from duly.schema.requests.lessons import Window
 from duly.store.session import Session
 
-_LATENCY_SAMPLE = 1000
+_SAMPLE = 1000  # Recalls a day, for the figures that need more than feedback.
+_ABANDONED_AFTER = timedelta(hours=1)
+_WORST = 50
+
+
+@dataclass(frozen=True)
+class _Recall:
+    latency_ms: float
+    tool_error: bool | None  # None if it has no steps.
+    abandoned: bool | None  # None if it is no task, or may still be under way.
+
+    @classmethod
+    def of(cls, row: Sequence[Any]) -> "_Recall":
+        latency_ms, steps, goal, output, created_at = row
+        failed = any(step.get("error") or step.get("status") == "error" for step in steps)
+        settled = (steps or goal) and (output or now() - created_at > _ABANDONED_AFTER)
+        return cls(latency_ms, failed if steps else None, not output if settled else None)
 
 
 @dataclass
@@ -30,6 +46,7 @@ class _Judged:
     held_out: set[str]
     verdicts: list[bool] = field(default_factory=list)
     stale: set[str] = field(default_factory=set)
+    downvoted: set[str] = field(default_factory=set)
     corrected: bool = False
     repeated: bool = False
 
@@ -42,6 +59,8 @@ class _Judged:
     def add(self, given: FeedbackRecord) -> None:
         if given.current and (given.vote or given.score is not None):
             self.verdicts.append(given.vote > 0 if given.score is None else given.score >= 0.5)
+        if given.current and given.vote < 0:
+            self.downvoted |= self.shown.intersection(given.cited)
         self.stale |= self.shown.intersection(given.stale)
         self.corrected |= given.wrote
         self.repeated |= bool(given.not_followed)
@@ -50,23 +69,27 @@ class _Judged:
 def metrics(call: Call, request: Window) -> Metrics:
     first = now().replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=request.days - 1)
     group: dict[str, Any] = {"group": request.group} if request.group else {}
-    days, latencies, weights = [], [], []
+    names = ("latency_ms", "steps", "goal", "output", "created_at")
+    days, samples, weights = [], [], []
     with call.read() as session:
         answers = _answers(session, first, group)
         for start in (first + timedelta(days=number) for number in range(request.days)):
             within = {**group, "created_at__ge": start, "created_at__lt": start + timedelta(days=1)}
             recalls = session.receipts.count(**within)
-            sample = [ms for [ms] in session.receipts.columns("latency_ms", limit=_LATENCY_SAMPLE, **within)]
+            sample = [_Recall.of(row) for row in session.receipts.columns(*names, limit=_SAMPLE, **within)]
             days.append(_period(start.date(), recalls, sample, [a for a in answers if a.day == start.date()]))
-            latencies.append(sample)
+            samples.append(sample)
             weights.append(recalls)
         pooled = [
             x
-            for sample, size in zip(latencies, weights, strict=True)
-            for x in sample[: 1 + _LATENCY_SAMPLE * size // max(1, *weights)]
+            for sample, size in zip(samples, weights, strict=True)
+            for x in sample[: 1 + _SAMPLE * size // max(1, *weights)]
         ]
         return Metrics(
-            total=_period(None, sum(weights), pooled, answers), days=days, lessons=_effects(call, session, answers)
+            total=_period(None, sum(weights), pooled, answers),
+            days=days,
+            lessons=_effects(call, session, answers),
+            memories=_complaints(session, answers),
         )
 
 
@@ -90,7 +113,10 @@ def _rate(count: float, of: int) -> Rate:
     return Rate(value=round(count / of, 4) if of else None, n=of)
 
 
-def _period(day: date | None, recalls: int, latencies: Sequence[float], answers: Sequence[_Judged]) -> Period:
+def _period(day: date | None, recalls: int, sample: Sequence[_Recall], answers: Sequence[_Judged]) -> Period:
+    latencies = [recall.latency_ms for recall in sample]
+    with_steps = [recall.tool_error for recall in sample if recall.tool_error is not None]
+    tasks = [recall.abandoned for recall in sample if recall.abandoned is not None]
     judged = [mean(answer.verdicts) for answer in answers if answer.verdicts]
     shown = sum(len(answer.shown) for answer in answers)
     return Period(
@@ -101,9 +127,22 @@ def _period(day: date | None, recalls: int, latencies: Sequence[float], answers:
         memory_precision=_rate(shown - sum(len(answer.stale) for answer in answers), shown),
         stale_incidence=_rate(sum(bool(answer.stale) for answer in answers), recalls),
         not_followed=_rate(sum(answer.repeated for answer in answers), recalls),
+        tool_errors=_rate(sum(with_steps), len(with_steps)),
+        abandoned=_rate(sum(tasks), len(tasks)),
         latency_p50_ms=_percentile(latencies, 0.5),
         latency_p95_ms=_percentile(latencies, 0.95),
     )
+
+
+def _complaints(session: Session, answers: Sequence[_Judged]) -> list[Complaints]:
+    down = Counter(key for answer in answers for key in answer.downvoted)
+    stale = Counter(key for answer in answers for key in answer.stale)
+    worst = [key for key, _ in (down + stale).most_common(_WORST)]
+    found = {memory.id: memory for memory in session.memories.among("id", worst)}
+    return [
+        Complaints(memory_id=m.memory_id, content=m.content, thumbs_down=down[m.id], corrections=stale[m.id])
+        for m in (found[key] for key in worst if key in found)
+    ]
 
 
 def _effects(call: Call, session: Session, answers: Sequence[_Judged]) -> list[Effect]:

@@ -28,8 +28,8 @@ def replay(call: Call, request: Replay) -> r.Receipt:
 
 
 def _as_if_approved(view: View, review: ReviewRecord) -> ScopeIndex:
-    if review.kind == "ticket":
-        raise ValidationError("A ticket cannot be evaluated.")
+    if review.kind in ("ticket", "correction"):
+        raise ValidationError(f"A {review.kind} cannot be evaluated.")
     with view.call.read() as session:
         shared = session.memories.changed(SHARED, view.name, 0, with_content=True)
         rows = [row for row in shared if row[0].id not in (review.statement_id, review.replaces)]

@@ -5,6 +5,7 @@ from duly.engine.draft import Draft
 from duly.feedback.given import Given
 from duly.feedback.target import Answer
 from duly.feedback.votes import oppose_cited, thank
+from duly.lessons import overrides
 from duly.schema.claims import Claim, resolve
 from duly.schema.errors import ValidationError
 from duly.schema.records import MemoryRecord, OutcomeRecord
@@ -21,13 +22,14 @@ def correct(draft: Draft, given: Given) -> OutcomeRecord:
     for name, value in intent.fields.items():
         line = value and reconcile.field_line(name, value)
         reconcile.fill_slot(draft, _own_scope(draft, "UserProfile", answer), name, line)
-    learned = None
+    learned = review_id = None
     if given.claim and (what := draft.call.runtime.interpreter.to_forget(given.claim.text)):
         _forget(draft, given.claim, what)
     elif given.claim:
         learned = _learn(draft, answer, given.claim)
+        review_id = overrides.note(draft, given.claim, learned)
     oppose_cited(draft, given)
-    return thank(draft, given, learned)
+    return thank(draft, given, learned, review_id)
 
 
 def _learn(draft: Draft, answer: Answer, claim: Claim) -> MemoryRecord:

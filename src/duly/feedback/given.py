@@ -35,9 +35,9 @@ def read(call: Call, request: GiveFeedback) -> Given:
         from_policy=bool(policy or (answer.receipt and answer.receipt.policy_refusal)),
         group_shares=bool(view.group.combining),
     )
-    repeated = [
-        m.id for m in shown if text and not m.user_id and supports(text, m.content) and supports(m.content, text)
-    ]
+    overridden = {key for memory in shown if memory.user_id for key in memory.contests}
+    shared = [memory for memory in shown if not memory.user_id and memory.id not in overridden]
+    repeated = [m.id for m in shared if text and supports(text, m.content) and supports(m.content, text)]
     claim = None
     if text and intent.kind == "correction" and not repeated:
         [vectors] = embed_memories(call.runtime.embedder, [(text, answer.occasion)])

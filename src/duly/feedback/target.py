@@ -46,7 +46,7 @@ def find_answer(call: Call, request: GiveFeedback) -> Answer:
     if receipt is None and not (judge or request.trace_id or request.share):
         raise ValidationError("Feedback on an answer needs a receipt_id, or else a user_id.")
     # Feedback changes the memories of the user who got the answer. A lesson's supporter acts in their own name.
-    supporter = request.share and judge
+    supporter = judge and (request.share or (receipt and _open_to(call, receipt, request)))
     user_id = receipt.user_id if receipt and receipt.user_id and not supporter else judge
     steps = [
         step
@@ -86,6 +86,12 @@ def find_answer(call: Call, request: GiveFeedback) -> Answer:
     )
 
 
+def _open_to(call: Call, receipt: ReceiptRecord, request: GiveFeedback) -> bool:
+    """In a group with nothing private, any teammate may react to an answer, in their own name."""
+    group = call.config.groups.get(receipt.group)
+    return request.actor == "user" and group is not None and group.is_public and not group.combining
+
+
 def _receipt(call: Call, request: GiveFeedback, judge: str) -> ReceiptRecord | None:
     """Only the app's reviewers, evaluators and supporters of lessons may judge another user's answer."""
     outsider = request.actor in ("reviewer", "evaluator") or request.signal == "score" or request.share
@@ -99,7 +105,7 @@ def _receipt(call: Call, request: GiveFeedback, judge: str) -> ReceiptRecord | N
     if call.caller.user_id:
         found = [receipt for receipt in found if receipt.user_id == judge]
     elif judge and not outsider:
-        found = [receipt for receipt in found if receipt.user_id in (judge, "")]
+        found = [receipt for receipt in found if receipt.user_id in (judge, "") or _open_to(call, receipt, request)]
     if len({receipt.user_id for receipt in found if receipt.user_id}) > 1:
         raise ValidationError("That trace holds receipts of several users; give a receipt_id.")
     if not found and (request.receipt_id or not (judge or call.config.group(request.group or "default").combining)):

@@ -9,7 +9,7 @@ from duly.engine.commit import decide
 from duly.engine.draft import Draft
 from duly.engine.outcomes import find_outcome
 from duly.feedback import sharing
-from duly.lessons import promotion
+from duly.lessons import overrides, promotion
 from duly.schema import results as r
 from duly.schema.errors import ConflictError, forbidden
 from duly.schema.names import Action
@@ -45,12 +45,16 @@ def undo(call: Call, request: ById) -> r.Outcome:
             )
             if outcome.run_id and outcome.status == "in_review":
                 sharing.take_back(draft, outcome.run_id)
-        promotion.withdraw_retirement(draft, outcome)
+        promotion.withdraw_request(draft, outcome)
         reverted = _revert(draft, outcome.edits)
         draft.check_slots(reverted)
+        overrides.reopen(draft, outcome, reverted)
         for lesson in reverted:
-            if lesson.status == "proposed" and (review := promotion.review_of(draft, lesson)):
+            review = None if lesson.user_id else promotion.review_of(draft, lesson)
+            if review and lesson.status == "proposed":
                 draft.plan.records.append(replace(review, status="open"))
+            elif review and review.status == "open":
+                draft.plan.records.append(replace(review, status="rejected"))
         for old, successor in outcome.successors.items():
             for memory in draft.load([successor]).values():
                 draft.plan.annotate(memory, contests=[key for key in memory.contests if key != old])

@@ -12,6 +12,7 @@ from duly.schema.records import MemoryRecord, OutcomeRecord, RunRecord
 from duly.search import scores
 
 _PRAISE, _BLAME = 0.02, -0.1
+_FOLLOWS, _PLAINLY = 0.5, 0.15  # The least cosine of an answer with its rule, and its lead over the next rule.
 
 
 def withdraw_earlier(draft: Draft, given: Given) -> None:
@@ -58,11 +59,26 @@ def _blame(draft: Draft, memory: MemoryRecord, earlier: int) -> None:
 
 def oppose_cited(draft: Draft, given: Given) -> None:
     """A thumbs-down counts against the lessons that it cites, unless its correction only says them again."""
-    if given.answer.named and given.intent.vote < 0 and not given.repeated:
-        promotion.oppose(draft, given.answer.active(draft.view, given.answer.cited))
+    if given.intent.vote < 0 and not given.repeated:
+        cited = given.answer.active(draft.view, given.answer.cited)
+        promotion.oppose(draft, cited if given.answer.named else _followed(draft, given.answer.output, cited))
 
 
-def thank(draft: Draft, given: Given, learned: MemoryRecord | None = None) -> OutcomeRecord:
+def _followed(draft: Draft, output: str | None, shown: list[MemoryRecord]) -> list[MemoryRecord]:
+    """The one lesson that an answer plainly follows. What a reviewer had to approve is not voted out on a guess."""
+    topics = draft.view.group.topics
+    rules = [memory for memory in shown if topics[memory.topic].gated and not topics[memory.topic].require_approval]
+    if not (output and rules):
+        return []
+    answer, *texts = draft.call.runtime.vectors.embed([output, *(rule.content for rule in rules)])
+    closeness = [float(answer @ text) for text in texts]
+    best, second, *_ = [*sorted(closeness, reverse=True), 0.0]
+    return [rules[closeness.index(best)]] if best >= _FOLLOWS and best - second >= _PLAINLY else []
+
+
+def thank(
+    draft: Draft, given: Given, learned: MemoryRecord | None = None, review_id: str | None = None
+) -> OutcomeRecord:
     """Concludes a vote or a correction. `learned` is the memory that now holds the correction."""
     plan, intent, receipt_id = draft.plan, given.intent, given.answer.receipt_id
     corrected = intent.kind == "correction"
@@ -73,7 +89,8 @@ def thank(draft: Draft, given: Given, learned: MemoryRecord | None = None) -> Ou
         return draft.conclude("needs_clarification", nothing, question=question, receipt_id=receipt_id, run_id=run_id)
     nothing = "You have no vote on this answer now" if given.request.signal == "clear" else "Thanks, that is noted"
     changed = corrected or any(edit["action"] == "disabled" for edit in plan.edits)
-    return draft.conclude(None if changed else "recorded", nothing, receipt_id=receipt_id, run_id=run_id)
+    status = None if changed else "recorded"
+    return draft.conclude(status, nothing, receipt_id=receipt_id, run_id=run_id, review_id=review_id)
 
 
 def _ask_llm_later(draft: Draft, given: Given, learned: MemoryRecord | None) -> str | None:

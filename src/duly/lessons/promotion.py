@@ -5,11 +5,14 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from duly.engine.draft import Draft
+from duly.lessons import contradictions
 from duly.lessons.tally import Tally
 from duly.schema.errors import ValidationError
 from duly.schema.records import SHARED, MemoryFields, MemoryRecord, OutcomeRecord, ReviewRecord, Stance, derived_id
 from duly.schema.scope import Scope, write_scope
 from duly.store.filters import Where
+
+_COMPARED = 3  # How many of the nearest lessons a proposal may be found to repeat.
 
 
 def is_gated(draft: Draft, memory: MemoryRecord) -> bool:
@@ -20,11 +23,14 @@ def needs_review(draft: Draft, topic: str) -> bool:
     return draft.view.group.topic(topic).gated and (not draft.call.admin or draft.plan.actor == "agent")
 
 
-def lesson_scope(draft: Draft, topic: str | None, properties: dict[str, str]) -> Scope:
+def lesson_scope(draft: Draft, topic: str | None, properties: dict[str, str], *, widen: bool = False) -> Scope:
+    """A lesson holds where it was taught, unless it is widened."""
     gated = [name for name, rules in draft.view.group.topics.items() if rules.gated]
     if not gated or (topic and topic not in gated):
         raise ValidationError(f"Lessons are shared in a gated topic; this group has {', '.join(gated) or 'none'}.")
-    return write_scope(draft.view.name, draft.view.group, topic or gated[0], SHARED, properties)
+    scope = write_scope(draft.view.name, draft.view.group, topic or gated[0], SHARED, properties)
+    place = {key: properties[key] for key in draft.view.group.place_properties if key in properties and not widen}
+    return replace(scope, properties=scope.properties | place)
 
 
 def review_of(draft: Draft, lesson: MemoryRecord) -> ReviewRecord | None:
@@ -54,47 +60,73 @@ def propose(
     *,
     trusted: bool = False,
     replaces: MemoryRecord | None = None,
+    trace: str | None = None,
     **values: Unpack[MemoryFields],
 ) -> MemoryRecord:
     """Support the lesson that says this, or propose one. A rejected or disabled one takes the support and
     stays off. A lesson's review has the lesson's id."""
-    plan, paths = draft.plan, sorted(values.get("applies_to", ()))
-    supports = draft.call.runtime.interpreter.supports
-    with draft.call.peek() as session:
-        statuses = ["proposed", "active", "disabled"]
-        texts = session.memories.columns("id", "content", user_id=SHARED, topic=scope.topic, status__in=statuses)
-    texts = [*texts, *((memory.id, memory.content) for memory in plan.memories.values())]
-    alike = draft.load([key for key, content in texts if supports(text, content)]).values()
-    rivals = [m for m in alike if Scope.of(m) == scope and sorted(m.applies_to) == paths and m != replaces]
-    lesson = min(rivals, key=lambda memory: memory.created_at, default=None)
+    lesson = _saying_the_same(draft, scope, text, values, replaces)
     if lesson is None:
-        values |= {"status": "proposed", "contributor": plan.user_id or None}
-        lesson = draft.create(scope, text, **values)
-        plan.edits.pop()  # Nothing has changed for anyone yet.
-        target = replaces.id if replaces else None
-        review = ReviewRecord(user_id=SHARED, id=lesson.id, group=scope.group, kind="lesson", statement_id=lesson.id)
-        plan.records.append(replace(review, replaces=target))
-    _take_stance(draft, lesson, supports=True, trusted=trusted, text=text)
+        values["contributor"] = draft.plan.user_id or None
+        lesson = open_proposal(draft, scope, text, replaces, **values)
+    _take_stance(draft, lesson, supports=True, trusted=trusted, text=text, occasion=trace)
     reconsider(draft, lesson)
-    return plan.current(lesson)
+    return draft.plan.current(lesson)
+
+
+def _saying_the_same(
+    draft: Draft, scope: Scope, text: str, values: MemoryFields, replaces: MemoryRecord | None
+) -> MemoryRecord | None:
+    runtime, place = draft.call.runtime, (scope, sorted(values.get("applies_to", ())), values.get("occasion"))
+    with draft.call.peek() as session:
+        stored = session.memories.find(user_id=SHARED, topic=scope.topic, status__in=["proposed", "active", "disabled"])
+        vectors = session.memories.vectors(SHARED, [memory.id for memory in stored])
+    said = runtime.vectors.embed([text])[0]
+    nearest = sorted(
+        (m for m in stored if m.id in vectors and (Scope.of(m), sorted(m.applies_to), m.occasion) == place),
+        key=lambda memory: -float(vectors[memory.id].content @ said),
+    )[:_COMPARED]
+    planned = [m for m in draft.plan.memories.values() if (Scope.of(m), sorted(m.applies_to), m.occasion) == place]
+    others = (draft.plan.current(memory) for memory in (*nearest, *planned) if memory != replaces)
+    return next((memory for memory in others if runtime.interpreter.supports(text, memory.content)), None)
+
+
+def open_proposal(
+    draft: Draft, scope: Scope, text: str, replaces: MemoryRecord | None, **values: Unpack[MemoryFields]
+) -> MemoryRecord:
+    values["status"] = "proposed"
+    lesson = draft.create(scope, text, **values)
+    draft.plan.edits.pop()  # Nothing has changed for anyone yet.
+    review = ReviewRecord(user_id=SHARED, id=lesson.id, group=scope.group, kind="lesson", statement_id=lesson.id)
+    draft.plan.records.append(replace(review, replaces=replaces.id if replaces else None))
+    return lesson
 
 
 def reconsider(draft: Draft, lesson: MemoryRecord) -> None:
-    """Promote a proposed lesson if its topic's rules now allow it."""
+    """Promote a proposed lesson if its topic's rules now allow it. One that would retire or contradict another always
+    waits for a reviewer."""
     review = review_of(draft, lesson)
-    # Replacing a lesson retires it, which support for the newcomer alone cannot do.
-    if lesson.status == "proposed" and review and not review.replaces:
-        topic = draft.view.group.topic(lesson.topic)
-        if tally(draft, lesson).promotes(topic, review.passed(lesson)):
+    if lesson.status != "proposed" or not review or review.replaces:
+        return
+    if tally(draft, lesson).promotes(draft.view.group.topic(lesson.topic), review.passed(lesson)):
+        found = contradictions.among_live(draft, lesson)
+        if not (found.retire or found.offer):
             promote(draft, lesson, review)
 
 
-def promote(draft: Draft, lesson: MemoryRecord, review: ReviewRecord, content: str | None = None) -> None:
-    active = draft.change(lesson, "promoted", status="active", content=content or lesson.content)
-    for old in draft.load([review.replaces] if review.replaces else []).values():
-        if old.status == "active":
-            draft.plan.link(old, active)
+def promote(draft: Draft, lesson: MemoryRecord, review: ReviewRecord, content: str | None = None) -> MemoryRecord:
     draft.plan.records.append(replace(review, status="approved"))
+    return draft.change(lesson, "promoted", status="active", content=content or lesson.content)
+
+
+def restore(draft: Draft, lesson: MemoryRecord) -> None:
+    """A lesson that never passed the gate goes back to it."""
+    review = review_of(draft, lesson)
+    if review and review.status != "approved":
+        draft.change(lesson, "restored", status="proposed")
+        draft.plan.records.append(replace(review, status="open"))
+    else:
+        contradictions.mark(draft, draft.change(lesson, "restored", status="active", said_at=draft.plan.time))
 
 
 def oppose(draft: Draft, memories: Sequence[MemoryRecord]) -> None:
@@ -150,16 +182,16 @@ def withdraw(draft: Draft, outcome: OutcomeRecord) -> None:
             draft.plan.records.append(replace(review, status="rejected"))
 
 
-def withdraw_retirement(draft: Draft, outcome: OutcomeRecord) -> None:
-    """A request to retire a lesson goes when the last who asked for it takes that back."""
-    if outcome.review_id and outcome.status == "in_review":
-        request: Where = {"user_id": SHARED, "id": outcome.review_id, "kind": "retirement", "status": "open"}
+def withdraw_request(draft: Draft, outcome: OutcomeRecord) -> None:
+    """A review on retiring or correcting a memory goes when the last who asked for it takes that back."""
+    if outcome.review_id:
+        request: Where = {"user_id": SHARED, "id": outcome.review_id, "status": "open"}
         with draft.call.peek() as session:
-            if (
-                session.reviews.count(**request)
-                and session.outcomes.count(review_id=outcome.review_id, undone_by=None) == 1
-            ):
-                draft.effects.append(lambda session: session.reviews.delete(**request))
+            review = session.reviews.first(**request)
+            askers = session.outcomes.count(review_id=outcome.review_id, undone_by=None)
+        asked = outcome.status == "in_review" or outcome.user_id != SHARED
+        if asked and review and review.kind in ("retirement", "correction") and askers == 1:
+            draft.effects.append(lambda session: session.reviews.delete(**request))
 
 
 def in_review(draft: Draft, review_id: str | None, message: str, **values: Any) -> OutcomeRecord:

@@ -1,58 +1,20 @@
-"""The review queue."""
+"""A reviewer's decisions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 from duly.engine import present
 from duly.engine.call import Call
 from duly.engine.commit import decide
 from duly.engine.draft import Draft
-from duly.lessons import promotion
-from duly.lessons.tally import Tally
-from duly.schema import findings as f
+from duly.lessons import contradictions, overrides, promotion
 from duly.schema import results as r
 from duly.schema.errors import ConflictError, ValidationError
 from duly.schema.records import MemoryRecord, OutcomeRecord, ReviewRecord
 from duly.schema.requests.base import ById
-from duly.schema.requests.lessons import Approve, AttachEvaluation, ListReviews
-from duly.store.session import Session
-
-
-def _show(call: Call, session: Session, records: Sequence[ReviewRecord]) -> list[f.Review]:
-    ids = {key for record in records for key in (record.statement_id, record.replaces) if key}
-    known = present.as_memories(call, session, session.memories.among("id", ids))
-    said = {row.id: row for row in session.feedback.among("id", {x.feedback_id for x in records if x.feedback_id})}
-    shown = []
-    for record in records:
-        count = Tally.of(session.stances.find(id=record.statement_id or ""))
-        shown.append(
-            f.Review(
-                id=record.id,
-                kind=record.kind,
-                status=record.status,
-                memory=known.get(record.statement_id or ""),
-                replaces=known.get(record.replaces or ""),
-                supporters={"lesson": count.supporters, "retirement": count.opponents}.get(record.kind, 1),
-                about=record.about,
-                feedback=present.feedback(said[record.feedback_id]) if record.feedback_id in said else None,
-                evaluation=f.EvaluationSummary(**record.evaluation) if record.evaluation else None,
-                created_at=record.created_at,
-            )
-        )
-    return shown
-
-
-def list_reviews(call: Call, request: ListReviews) -> f.ReviewList:
-    user_id = call.user(request.user_id) or None
-    with call.read() as session:
-        records, cursor = session.reviews.page(request.limit, request.cursor, status=request.status, user_id=user_id)
-        return f.ReviewList(reviews=_show(call, session, records), next_cursor=cursor)
-
-
-def get_review(call: Call, request: ById) -> f.Review:
-    record = call.owned(ReviewRecord, "review", request.id)
-    with call.read() as session:
-        return _show(call, session, [record])[0]
+from duly.schema.requests.lessons import Approve, AttachEvaluation
+from duly.schema.scope import Scope
+from duly.text.words import text_key
 
 
 def _settle(
@@ -72,26 +34,64 @@ def _settle(
 
 
 def approve(call: Call, request: Approve) -> r.Outcome:
-    def step(draft: Draft, review: ReviewRecord, lesson: MemoryRecord | None) -> None:
-        if review.kind == "lesson" and lesson and lesson.status == "proposed":
-            reworded = request.content is not None and request.content != lesson.content
-            if draft.view.group.topic(lesson.topic).require_evaluation and (reworded or not review.passed(lesson)):
-                raise ConflictError("This topic needs a passing `duly eval --review` of the lesson, as it is worded.")
-            promotion.promote(draft, lesson, review, request.content)
+    def step(draft: Draft, review: ReviewRecord, memory: MemoryRecord | None) -> None:
+        status = memory.status if memory else None
+        if memory and (review.kind, status) == ("lesson", "proposed"):
+            _approve_lesson(draft, review, memory, request)
             return
-        if request.content:
-            raise ValidationError("Only a proposed lesson can be reworded.")
-        if review.kind == "retirement" and lesson and lesson.status == "active":
-            draft.change(lesson, "disabled", status="disabled")
+        if memory and (review.kind, status) == ("correction", "active"):
+            _approve_correction(draft, memory, request.content)
+        elif request.content:
+            raise ValidationError("Only a proposed lesson, or a shared memory that is still active, can be reworded.")
+        elif memory and (review.kind, status) == ("retirement", "active"):
+            draft.change(memory, "disabled", status="disabled")
         draft.plan.records.append(replace(review, status="approved"))
 
     return present.outcome(call, _settle(call, request.id, step))
 
 
+def _approve_lesson(draft: Draft, review: ReviewRecord, lesson: MemoryRecord, request: Approve) -> None:
+    topic = draft.view.group.topic(lesson.topic)
+    reworded = request.content is not None and request.content != lesson.content
+    if topic.require_evaluation and (reworded or not review.passed(lesson)):
+        raise ConflictError("This topic needs a passing `duly eval --review` of the lesson, as it is worded.")
+    if request.widen:
+        draft.plan.annotate(lesson, properties={key: lesson.properties[key] for key in topic.properties})
+    live = promotion.promote(draft, lesson, review, request.content)
+    found = contradictions.among_live(draft, live, with_llm=True)
+    for old in draft.load([review.replaces] if review.replaces else []).values():
+        if old.status == "active" and old not in found.retire:
+            found.retire.append(old)
+    for old in found.retire:
+        if old.memory_id not in request.keep:
+            draft.plan.link(old, live)
+            overrides.rule(draft, old, live)
+    for old in found.offer:
+        if old.memory_id not in request.keep and draft.plan.current(old).status == "active":
+            draft.plan.contest(old, live)
+
+
+def _approve_correction(draft: Draft, old: MemoryRecord, content: str | None) -> None:
+    """Users' corrections are private, so only the reviewer's own choice of words is published."""
+    if not content:
+        raise ValidationError("Give the text that all users should get in place of this memory, as content.")
+    kept = {name: getattr(old, name) for name in ("parent_id", "slot", "pinned", "applies_to", "name", "provenance")}
+    authors = (c.user_id for c in overrides.private_copies(draft, old) if text_key(c.content) in text_key(content))
+    kept["contributor"] = next(authors, None)
+    if draft.view.group.topic(old.topic).require_evaluation:
+        promotion.open_proposal(draft, Scope.of(old), content, old, **kept)
+        return
+    new = draft.create(Scope.of(old), content, **kept)
+    draft.plan.link(old, new)
+    overrides.rule(draft, old, new)
+
+
 def reject(call: Call, request: ById) -> r.Outcome:
-    def step(draft: Draft, review: ReviewRecord, lesson: MemoryRecord | None) -> None:
-        if lesson and lesson.status == "proposed":
-            draft.change(lesson, "disabled", status="disabled")
+    def step(draft: Draft, review: ReviewRecord, memory: MemoryRecord | None) -> None:
+        if memory and memory.status == "proposed":
+            draft.change(memory, "disabled", status="disabled")
+        if memory and review.kind == "correction":
+            overrides.rule(draft, memory, memory)
         draft.plan.records.append(replace(review, status="rejected"))
 
     return present.outcome(call, _settle(call, request.id, step))
@@ -99,11 +99,12 @@ def reject(call: Call, request: ById) -> r.Outcome:
 
 def attach_evaluation(call: Call, request: AttachEvaluation) -> r.Outcome:
     def step(draft: Draft, review: ReviewRecord, lesson: MemoryRecord | None) -> None:
-        if lesson is None:
-            raise ValidationError("A ticket cannot be evaluated.")
+        if lesson is None or review.kind == "correction":
+            raise ValidationError(f"A {review.kind} cannot be evaluated.")
         result = request.model_dump(include={"version", "cases", "improved", "regressed"})
-        passed = request.cases > 0 and not request.regressed
-        draft.plan.records.append(replace(review, evaluation={**result, "passed": passed}))
+        exercised = request.cases if request.exercised is None else request.exercised
+        result |= {"passed": bool(exercised and not request.regressed), "inconclusive": not exercised}
+        draft.plan.records.append(replace(review, evaluation=result))
         promotion.reconsider(draft, lesson)
 
     return present.outcome(call, _settle(call, request.id, step))

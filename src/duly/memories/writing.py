@@ -1,11 +1,11 @@
-"""Direct writes: remember, update and restore."""
+"""Direct writes: remember, update, restore and disable."""
 
 from duly.engine import present, reconcile
 from duly.engine.call import Call
 from duly.engine.commit import decide
 from duly.engine.draft import Draft
 from duly.engine.lookup import find, only_part, require_active, targets_of
-from duly.lessons import promotion
+from duly.lessons import contradictions, promotion
 from duly.schema import results as r
 from duly.schema.claims import Claim, Verdict
 from duly.schema.errors import ConflictError, ValidationError
@@ -38,7 +38,11 @@ def remember(call: Call, request: Remember) -> r.Outcome:
         else:
             values = request.model_dump(include={"applies_to", "name", "provenance"})
             draft.credit(topic, user_id)
-            _warn_of_pins(draft, draft.create(scope, request.content, vectors, pinned=pinned, **values), vectors)
+            new = draft.create(scope, request.content, vectors, pinned=pinned, **values)
+            if promotion.is_gated(draft, new):
+                contradictions.mark(draft, new)
+            else:
+                _warn_of_pins(draft, new, vectors)
         return draft.conclude()
 
     user_id = call.user(request.user_id)
@@ -95,9 +99,25 @@ def restore(call: Call, request: OneMemory) -> r.Outcome:
             draft.may_change(memory)
             if memory.status == "superseded":
                 raise ConflictError(f"This memory was replaced by {memory.superseded_by}; undo that instead.")
-            if memory.status in ("deleted", "disabled"):
+            if memory.status in ("deleted", "disabled") and promotion.is_gated(draft, memory):
+                promotion.restore(draft, memory)
+            elif memory.status in ("deleted", "disabled"):
                 restored.append(draft.change(memory, "restored", status="active", said_at=draft.plan.time))
         draft.check_slots(restored)
         return draft.conclude(nothing="There was nothing to restore")
 
     return present.outcome(call, decide(call, first.user_id, first.group, decision, signal="restore"))
+
+
+def disable(call: Call, request: OneMemory) -> r.Outcome:
+    first = targets_of(call, request, request.group, None)[0]
+
+    def decision(draft: Draft) -> OutcomeRecord:
+        [lesson, *_] = targets_of(call, request, request.group, None)
+        if not promotion.is_gated(draft, lesson):
+            raise ValidationError("Only a lesson can be disabled; forget any other memory.")
+        require_active(lesson, racing=True)
+        draft.change(lesson, "disabled", status="disabled")
+        return draft.conclude()
+
+    return present.outcome(call, decide(call, first.user_id, first.group, decision, signal="disable"))

@@ -11,8 +11,7 @@ from duly.engine import present
 from duly.engine.call import Call
 from duly.engine.context import Line, fit
 from duly.engine.view import View
-from duly.memories.reading import readable
-from duly.recall import paths
+from duly.recall import paths, scopes
 from duly.recall.receipts import extend
 from duly.schema import results as r
 from duly.schema import tracing
@@ -60,21 +59,22 @@ def recall(call: Call, request: Recall) -> r.Receipt:
         record = extend(call, earlier, record)
     else:
         call.runtime.request_path.add_receipt(call.project_id, record)
-    return present.receipt(call, record, lines)
+    return present.receipt(call, record, lines, warnings=scopes.warnings(view, request))
 
 
 def choose(view: View, request: Recall, earlier: Sequence[Shown] = ()) -> list[Line]:
     """Policies, then pinned, always-on and path rules, then matches."""
-    selection = readable(view, request)
+    selection = scopes.selection_of(view, request)
     vector = _query_vector(view, request)
     topics, indexes = view.group.topics, view.indexes
     always = {name: values for name, values in selection.items() if topics[name].always}
     lines: dict[str, Line] = {}
-    excluded: set[str] = set()
     # One lock keeps a correction from landing between the standing memories and the matches.
     with indexes[0].lock, indexes[-1].lock:
+        excluded = scopes.taught_elsewhere(view, request, selection)
         marked = [m for index in indexes for m in index.marked.values() if selects(selection, m)]
-        for memory in (*marked, *(m for index in indexes for m in index.members(always))):
+        marked = [memory for memory in marked if memory.id not in excluded]
+        for memory in (*marked, *(m for index in indexes for m in index.members(always) if m.id not in excluded)):
             if why := _standing(memory, memory.topic in always, request.paths):
                 lines[memory.id] = Line(memory, why)
             elif memory.applies_to and request.paths is not None:
@@ -115,14 +115,27 @@ def _query_vector(view: View, request: Recall) -> Vector:
 def _pair_conflicts(lines: list[Line], contesting: Sequence[MemoryRecord]) -> list[Line]:
     """A memory that may be outdated never appears without the newer one, which goes just before it."""
     for newer in sorted(contesting, key=lambda memory: memory.created_at):
-        older = [line for line in lines if line.memory.id in newer.contests]
+        # Where a user's correction and a shared memory contest each other, a reviewer has ruled for the shared one.
+        older = [
+            line
+            for line in lines
+            if line.memory.id in newer.contests and not (newer.user_id and newer.id in line.memory.contests)
+        ]
         if older:
-            pair = [line for line in lines if line.memory.id in (newer.id, *newer.contests)]
+            pair = [line for line in lines if line.memory.id == newer.id or line in older]
             own = next((line for line in pair if line.memory.id == newer.id), Line(newer, "matched", older[0].score))
             at = lines.index(pair[0])
-            moved = [replace(own, contested="newer"), *(replace(line, contested="older") for line in older)]
-            lines = [*lines[:at], *moved, *(line for line in lines[at:] if line not in pair)]
+            marks = [_marks(newer, line.memory) for line in older]
+            moved = [replace(line, contested=mark) for line, (_, mark) in zip(older, marks, strict=True)]
+            rest = [line for line in lines[at:] if line not in pair]
+            lines = [*lines[:at], replace(own, contested=marks[0][0]), *moved, *rest]
     return lines
+
+
+def _marks(newer: MemoryRecord, older: MemoryRecord) -> tuple[str, str]:
+    if newer.user_id == older.user_id:
+        return "newer", "older"
+    return ("overrides", "overridden") if newer.user_id else ("ruling", "overruled")
 
 
 def _is_held_out(view: View, memory: MemoryRecord, unit: str) -> bool:

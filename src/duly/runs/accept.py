@@ -1,6 +1,7 @@
 """Accepts runs and reports on them. The pipeline carries them out."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -37,13 +38,8 @@ def add(call: Call, request: Add) -> r.Run:
     if any(step.type == "buffer" and step.by_trace for step in group.pipeline):
         scope.append(trace_id or "")
     items = [
-        item.but(
-            run_id=run_id,
-            provenance=request.provenance,
-            origins=[call.keyed(*scope, item.speaker, item.text, item.name or "")],
-            name=None,
-        )
-        for item in _items(request, user_id)
+        item.but(run_id=run_id, provenance=request.provenance, origins=[call.keyed(*scope, *identity)], name=None)
+        for item, identity in _identified(_items(request, user_id))
     ]
     skips = Skips()
     for item in items:
@@ -67,6 +63,15 @@ def add(call: Call, request: Add) -> r.Run:
         save(session, call.trail(user_id, run.id, [run.id]))
     call.runtime.work_arrived.set()
     return _show(call, run, run, [], {})
+
+
+def _identified(items: Iterable[Item]) -> Iterator[tuple[Item, tuple[str, ...]]]:
+    """What tells a message from all others. Words that come twice in one conversation were said twice."""
+    times: Counter[tuple[str, ...]] = Counter()
+    for item in items:
+        identity = (item.speaker, item.text, item.name or "")
+        yield item, (*identity, str(times[identity])) if times[identity] else identity
+        times[identity] += item.chat and not item.name
 
 
 def _check_scope(name: str, group: Group, user_id: str, request: Add) -> None:

@@ -63,9 +63,9 @@ class Admission:
             return None
         scope = write_scope(self.run.group, self.group, item.topic or "", self.run.user_id, self.run.properties)
         if topic.gated:
-            lesson = promotion.propose(
-                self.draft, scope, item.text, trusted=item.trusted, origins=item.origins, provenance=item.provenance
-            )
+            scope = promotion.lesson_scope(self.draft, scope.topic, self.run.properties)
+            values: MemoryFields = {"origins": item.origins, "provenance": item.provenance}
+            lesson = promotion.propose(self.draft, scope, item.text, trusted=item.trusted, trace=item.trace, **values)
             self.review_id = lesson.id
             return None
         if same := self.draft.with_text(scope, item.text):

@@ -28,11 +28,11 @@ def transform(job: Job, step: Transform) -> None:
             for piece in pieces:
                 job.skips.add(piece, f'Nothing arrived under "{step.requires}" to combine it with.')
         else:
-            items.append(_combine(job, pieces, step.into))
+            items.append(_combine(job, pieces, step.into, step.requires))
     job.items = items
 
 
-def _combine(job: Job, pieces: Sequence[Item], into: str) -> Item:
+def _combine(job: Job, pieces: Sequence[Item], into: str, requires: str | None) -> Item:
     order = list(job.group.topics)
     labelled = [
         ((piece.topic or "").replace("_", " ").capitalize(), piece.text)
@@ -41,8 +41,13 @@ def _combine(job: Job, pieces: Sequence[Item], into: str) -> Item:
     several = len({label for label, _ in labelled}) > 1
     joined = "\n".join(f"{label}: {text}" if several else text for label, text in labelled)
     written = job.interpreter.combine(labelled, job.group.topic(into))
+    trace = None
+    if requires and job.group.topic(into).gated:  # Every user gets a lesson, so it quotes nobody's request.
+        trace = "\n".join(f"{label}: {text}" for label, text in labelled)
+        joined = "\n".join(piece.text for piece in pieces if piece.topic == requires)
     return Item(
         kind="fact",
+        trace=trace,
         text=(written or joined)[: job.runtime.settings.max_memory_chars],
         topic=into,
         said_at=max(piece.said_at for piece in pieces),

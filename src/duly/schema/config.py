@@ -119,6 +119,16 @@ class Group(Section):
     def property_names(self) -> list[str]:
         return list(dict.fromkeys(key for topic in self.topics.values() for key in topic.properties))
 
+    @property
+    def place_properties(self) -> list[str]:
+        """Those that name a place, such as a repository. A bounded topic's name a session."""
+        return list(dict.fromkeys(key for t in self.topics.values() if not t.bounded for key in t.properties))
+
+    @property
+    def is_public(self) -> bool:
+        """Whether it keeps nothing for single users, as a review bot's group does."""
+        return not any(topic.user_scoped for topic in self.topics.values())
+
     def scoped(self, properties: Mapping[str, str]) -> dict[str, str]:
         """Those that some topic is scoped by."""
         return {key: properties[key] for key in self.property_names if key in properties}

@@ -16,17 +16,31 @@ class EvaluationSummary(BaseModel):
     improved: int
     regressed: int
     passed: bool
+    inconclusive: bool = Field(False, description="No case exercised the lesson.")
+
+
+class Evidence(BaseModel):
+    """What one supporter said, and about which answer."""
+
+    user_id: str | None
+    words: str | None
+    question: str | None
+    answer: str | None
 
 
 class Review(BaseModel):
-    """An item that waits for a person. `kind` is lesson, retirement or ticket."""
+    """An item that waits for a person. `kind` is lesson, correction, retirement or ticket."""
 
     id: str
     kind: SkipValidation[names.ReviewKind]
     status: SkipValidation[names.ReviewStatus]
-    memory: Memory | None = Field(description="The lesson, or the policy that a ticket is aimed at.")
-    replaces: Memory | None
+    memory: Memory | None = Field(description="The lesson, the corrected memory, or a ticket's policy.")
+    replaces: Memory | None = Field(description="The lesson that the proposer named as wrong.")
+    would_replace: list[Memory] = Field([], description="The other live memories that approving would retire.")
+    may_contradict: list[Memory] = Field([], description="Those that approving would mark as possibly outdated.")
+    rivals: list[Memory] = Field([], description="Open proposals that contradict this one.")
     supporters: int
+    evidence: list[Evidence] = Field(description="From the first 50 supporters.")
     about: SkipValidation[names.About] | None = Field(description="For a ticket: policy or product.")
     feedback: Feedback | None = Field(description="For a ticket: what was said.")
     evaluation: EvaluationSummary | None
@@ -74,6 +88,7 @@ class Evaluation(BaseModel):
     improved: list[Comparison]
     regressed: list[Comparison]
     passed: bool
+    inconclusive: bool = Field(False, description="No case exercised the review's lesson.")
 
 
 class Rate(BaseModel):
@@ -89,6 +104,8 @@ class Period(BaseModel):
     memory_precision: Rate
     stale_incidence: Rate
     not_followed: Rate
+    tool_errors: Rate
+    abandoned: Rate
     latency_p50_ms: float | None
     latency_p95_ms: float | None
 
@@ -105,7 +122,17 @@ class Effect(BaseModel):
     interval: tuple[float, float] | None = Field(description="95%.")
 
 
+class Complaints(BaseModel):
+    """How the answers that were given one memory were judged."""
+
+    memory_id: str
+    content: str
+    thumbs_down: int
+    corrections: int
+
+
 class Metrics(BaseModel):
     total: Period
     days: list[Period]
     lessons: list[Effect]
+    memories: list[Complaints] = Field(description="The 50 with the most thumbs-downs and corrections.")

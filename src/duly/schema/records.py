@@ -93,7 +93,7 @@ class MemoryRecord(Row):
     supersedes: list[str] = field(default_factory=list)
     superseded_by: str | None = None
     name: str | None = None
-    contests: list[str] = field(default_factory=list)  # Older memories in unresolved conflict.
+    contests: list[str] = field(default_factory=list)  # Older memories that it contradicts, and that still stand.
     confidence: float = 0.8
     evidence: int = 1
     provenance: dict[str, str] = field(default_factory=dict)
@@ -129,6 +129,7 @@ class MemoryFields(TypedDict, total=False):
 
     content: str
     status: Status
+    properties: dict[str, str]
     parent_id: str | None
     slot: str | None
     pinned: bool
@@ -322,7 +323,8 @@ class Stance(Row):
     supports: bool
     outcome_id: str
     trusted: bool = False
-    text: str | None = None  # The supporter's own wording, never indexed or shown.
+    text: str | None = None  # The supporter's own wording, which only reviewers see.
+    occasion: str | None = None  # The goal and the steps of the trace that it came from, likewise.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -126,6 +126,7 @@ class Receipt(BaseModel):
     memories: list[Memory]
     context: str
     omitted: list[str]
+    warnings: list[str] = []
     question: str | None
     outcomes: list[Outcome]
     user_id: str | None

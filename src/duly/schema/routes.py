@@ -17,11 +17,12 @@ A = TypeVar("A", bound=BaseModel, covariant=True)
 
 
 class Role(IntEnum):
-    """Each credential may do all that the ones below it may."""
+    """Each credential may do all that the ones below it may. A reviewer's key stands apart: see `FOR_REVIEWERS`."""
 
-    user = 1
-    app = 2
-    admin = 3
+    reviewer = 1
+    user = 2
+    app = 3
+    admin = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +96,8 @@ HISTORY = _route("GET /v1/memories/{id}/history", memories.OneMemory, r.History,
                  "List the versions of a memory, its forerunners and its successors")
 RESTORE = _route("POST /v1/memories/{id}/restore", memories.OneMemory, r.Outcome, USER,
                  "Restore a forgotten memory")
+DISABLE = _route("POST /v1/memories/{id}/disable", memories.OneMemory, r.Outcome, ADMIN,
+                 "Switch a lesson off until it is restored")
 
 LIST_RECEIPTS = _route("GET /v1/receipts", loop.ListReceipts, r.ReceiptList, APP, "List receipts")
 GET_RECEIPT = _route("GET /v1/receipts/{id}", base.ById, r.Receipt, USER, "Get a receipt")
@@ -138,3 +141,5 @@ ROTATE_KEY = _route("POST /v1/keys/{id}/rotate", admin.RotateKey, r.Key, ADMIN, 
 CREATE_TOKEN = _route("POST /v1/tokens", admin.CreateToken, r.Token, APP, "Make a user token", replays=False)
 REVOKE_KEY = _route("DELETE /v1/keys/{id}", admin.OneKey, r.Key, ADMIN, "Revoke a key")
 # fmt: on
+
+FOR_REVIEWERS: set[object] = {LIST_REVIEWS, GET_REVIEW, APPROVE, REJECT, VERIFY, IDENTIFY}

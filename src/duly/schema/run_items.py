@@ -9,6 +9,8 @@ from pydantic import TypeAdapter
 
 from duly.schema.records import CLOCK_SLACK, now
 
+NOT_OWN = "Quoted, pasted or recalled text is not the speaker's own."
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Item:
@@ -30,6 +32,7 @@ class Item:
     name: str | None = None
     told: bool = False  # The speaker said to remember or to change it.
     about: str | None = None
+    trace: str | None = None  # The goal and the steps behind a lesson, for its reviewer alone.
     trusted: bool = False
     reworded: bool = False
     reconcile: bool = False

@@ -80,7 +80,7 @@ def _endpoint(
     def answer(request: Request, body: bytes | None) -> Response:
         caller = authenticate(runtime, bearer(request.headers))
         limiter.admit(caller)
-        if caller.role > Role.user and _is_foreign(request):
+        if caller.role is not Role.user and _is_foreign(request):
             raise forbidden("A page on another origin must use a user token, never a key.")
         authorize(caller, route)
         with tracing.continuing(request.headers.get("traceparent")):

@@ -71,6 +71,8 @@ def act(visit: Admin, action: str) -> Response:
     data: dict[str, Any] = {key: value for key, value in visit.fields.items() if key not in ("back", "sure")}
     if "memory_ids" in data:
         data["memory_ids"] = [data["memory_ids"]]
+    if kept := [key for key in data if key.startswith("keep-")]:
+        data = {key: data[key] for key in data if key not in kept} | {"keep": [k.removeprefix("keep-") for k in kept]}
     result = visit.do(route, **data)
     return visit.go(visit.fields.get("back", ""), notice or result.message)
 

@@ -9,11 +9,15 @@ from pydantic.json_schema import models_json_schema
 
 from duly import __version__
 from duly.schema.results import Empty
-from duly.schema.routes import ROUTES, Role, Route
+from duly.schema.routes import FOR_REVIEWERS, ROUTES, Role, Route
 from duly.server.examples import BODIES
 
 _REFERENCE = "#/components/schemas/{model}"
-_WHO = {Role.user: "Any credential.", Role.app: "An app or admin key.", Role.admin: "An admin key."}
+_WHO = {
+    Role.user: "A user token, or an app or admin key.",
+    Role.app: "An app or admin key.",
+    Role.admin: "An admin key.",
+}
 
 
 class Problem(BaseModel):
@@ -51,7 +55,7 @@ def _operation(route: Route[Any, Any], request: dict[str, Any], bodies: dict[str
     operation: dict[str, Any] = {
         "operationId": to_camel(route.name),
         "summary": route.summary,
-        "description": _WHO[route.role],
+        "description": _WHO[route.role] + (" A reviewer's key will do." if route in FOR_REVIEWERS else ""),
         "tags": [route.path.split("/")[2]],
         "parameters": parameters,
         "responses": {**({"204": {"description": "Done"}} if route.response is Empty else success), "default": failure},

@@ -141,6 +141,7 @@ outcomes = _rows(
     *_optional(Text, "question", "receipt_id", "run_id", "review_id", "undoes", "undone_by"),
 )
 _index(outcomes, "project_id", "receipt_id", where="receipt_id")
+_index(outcomes, "project_id", "review_id", where="review_id")
 
 feedback = _rows(
     "feedback",
@@ -170,7 +171,10 @@ _index(runs, "project_id", "user_id", "group", "status", "created_at")
 _index(runs, "project_id", "merged_into", where="merged_into")
 
 stances = _rows(
-    "stances", *_required(Boolean, "supports", "trusted"), *_required(Text, "outcome_id"), *_optional(Text, "text")
+    "stances",
+    *_required(Boolean, "supports", "trusted"),
+    *_required(Text, "outcome_id"),
+    *_optional(Text, "text", "occasion"),
 )
 _index(stances, "project_id", "id")
 

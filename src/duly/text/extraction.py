@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
 from duly.schema.config import Topic
-from duly.schema.run_items import Item, Skips
+from duly.schema.run_items import NOT_OWN, Item, Skips
 from duly.text import speech
 from duly.text.judge.model import shipped
 from duly.text.wording import tells_of_change
@@ -60,7 +60,7 @@ class _Reader:
         if self.topics and all(topic.transient for topic in self.topics.values()):
             return self._as_piece()
         if len(self.own.strip()) < len(self.message.text.strip()):
-            self.skips.add(self.message, "Quoted, pasted or recalled text is not the speaker's own.")
+            self.skips.add(self.message, NOT_OWN)
         for sentence in self.sentences:
             reason = self._sentence(sentence)
             self.follows_fact = reason is None and bool(self.items) and self.items[-1].kind == "fact"

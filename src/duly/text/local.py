@@ -19,6 +19,7 @@ _ALWAYS_MARGIN, _ALWAYS_FLOOR = 0.15, 0.45
 _AT_ONCE = 6  # The judge was trained on no more memories than this at a time.
 _UNRELATED = 0.15  # The closeness below which a memory is not worth the judge's time, unless the answer had it.
 _SLACK_CHARS = 20
+_SAME_IN_OTHER_WORDS = 0.8  # How sure the judge must be to pool two lessons that share few words.
 _ANSWER_CHARS = 1000
 
 
@@ -107,10 +108,11 @@ class LocalInterpreter:
         if gist(proposal) == gist(lesson):
             return True
         held, said = content_stems(lesson), content_stems(proposal)
-        if len(held - said) > 1 or len(held & said) < 2 or name_other_values(proposal, lesson):
+        if name_other_values(proposal, lesson) or (said <= held and len(held - said) > 1):
             return False
+        sure = 0.5 if len(held - said) <= 1 and len(held & said) >= 2 else _SAME_IN_OTHER_WORDS
         readings = (shipped().read(one, [(other, None)]) for one, other in ((proposal, lesson), (lesson, proposal)))
-        return all(r.english and r.opinions[0].readable and r.opinions[0].same >= 0.5 for r in readings)
+        return all(r.english and r.opinions[0].readable and r.opinions[0].same >= sure for r in readings)
 
 
 def repeats(claim: Claim, memory: MemoryRecord) -> bool:

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from duly.schema.names import ReviewStatus
-from duly.schema.requests.base import ById, Id, Label, Paged, Request, Text, check_memories
+from duly.schema.requests.base import ById, Id, Ids, Label, Paged, Request, Text, check_memories
 from duly.schema.requests.loop import Recall
 from duly.schema.settings import Settings
 
@@ -15,7 +15,9 @@ class ListReviews(Paged):
 
 
 class Approve(ById):
-    content: Text | None = Field(None, description="Other words for the lesson.")
+    content: Text | None = Field(None, description="Other words for the lesson. A correction's review needs them.")
+    keep: Ids = Field([], description="Memories that stay as they are, though the lesson seems to contradict them.")
+    widen: bool = Field(False, description="Drop the properties that the lesson took from its receipt.")
 
     def check_limits(self, settings: Settings) -> None:
         check_memories(settings, [self.content])
@@ -29,6 +31,7 @@ class AttachEvaluation(ById):
     cases: Count = Field(description="How many cases ran.")
     improved: Count = Field(description="How many improved.")
     regressed: Count = Field(description="How many regressed.")
+    exercised: Count | None = Field(None, description="How many put the lesson to the test; by default, all.")
 
 
 class Replay(Recall):

@@ -88,6 +88,7 @@ class GiveFeedback(Scoped):
     about: About | None = Field(None, description="Opens a ticket, and changes no memory.")
     share: bool = Field(False, description="Propose the correction as a lesson for all users.")
     trusted: bool = Field(False, description="Vouch for the lesson's supporter.")
+    widen: bool = Field(False, description="The lesson does not take the receipt's properties.")
     topic: Label | None = Field(None, description="The lesson's topic.")
     name: Label | None = Field(None, description="A label for the lesson.")
     applies_to: Globs = Field([], description="Globs of the paths that the lesson is about.")

@@ -23,6 +23,7 @@ class Packed:
     tokens: list[int]
     positions: list[int]
     segments: list[int]  # 0 for the statement, then 1, 2, ... for the memories.
+    statement: slice  # Where its own tokens are.
     statement_whole: bool
     starts: list[int] = field(default_factory=list)  # Where each memory's [CLS] is.
     offsets: list[list[tuple[int, int]]] = field(default_factory=list)  # The characters of each memory's tokens.
@@ -55,7 +56,9 @@ def pack(
     said += [*stated, SEP]
 
     whole = len(stated) < STATEMENT_TOKENS and len(statement) <= STATEMENT_TOKENS * _CHARS_PER_TOKEN
-    packed = Packed(list(said), list(range(len(said))), [0] * len(said), whole)
+    packed = Packed(
+        list(said), list(range(len(said))), [0] * len(said), slice(len(said) - len(stated) - 1, len(said) - 1), whole
+    )
     for number, (content, about) in enumerate(memories, 1):
         readable = content[: MEMORY_TOKENS * _CHARS_PER_TOKEN]
         encoded = tokenizer.encode(readable, add_special_tokens=False)

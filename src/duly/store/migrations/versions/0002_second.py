@@ -1,4 +1,4 @@
-"""Adds three columns to memories and one to keys, and drops a run's `provenance`, which nothing read."""
+"""Adds columns to memories, keys and stances, and an index to outcomes. Drops a run's unused `provenance`."""
 
 from datetime import UTC, datetime
 
@@ -19,3 +19,12 @@ def upgrade() -> None:
     )
     op.execute(keys.update().where(keys.c.expires_at <= datetime.now(UTC)).values(revoked=True))
     op.drop_column("duly_runs", "provenance")
+    op.add_column("duly_stances", sa.Column("occasion", sa.Text()))
+    in_review = sa.text("review_id IS NOT NULL")
+    op.create_index(
+        "duly_outcomes_by_review",
+        "duly_outcomes",
+        ["project_id", "review_id"],
+        sqlite_where=in_review,
+        postgresql_where=in_review,
+    )

@@ -7,7 +7,9 @@ from pathlib import Path
 
 HELD_OUT = Path(__file__).with_name("data") / "held-out.jsonl"
 AGREEMENT = HELD_OUT.with_name("agreement.jsonl")
-HARD, LANGUAGES, VENTING = (HELD_OUT.with_name(f"{name}.jsonl") for name in ("hard", "languages", "venting"))
+HARD, FRESH, LANGUAGES, VENTING = (
+    HELD_OUT.with_name(f"{name}.jsonl") for name in ("hard", "fresh", "languages", "venting")
+)
 # Training reads these personas, so the benchmark leaves them out.
 MEMORA_TRAINING = ("academic_researcher", "content_writer", "financial_analyst")
 

@@ -34,6 +34,7 @@ def suite(data, every):
     return {
         "Hard corrections": corrections(datasets.HARD),
         "Hard, sent as comments": corrections(datasets.HARD, "comment"),
+        "Fresh corrections": corrections(datasets.FRESH),
         "People's corrections": corrections(data / "sgd" / "corrections.jsonl"),
         "Corrections in other languages": corrections(datasets.LANGUAGES),
         "Venting": lambda s: tasks.venting(s, datasets.read_lines(datasets.VENTING)),

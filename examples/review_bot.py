@@ -36,9 +36,10 @@ with Duly(":memory:", config=Path(__file__).with_suffix(".toml")) as duly:
     assert not review(duly, "shop", "README.md").memories
     assert not review(duly, "blog", MIGRATION).memories
 
-    # A dismissal is kept with the finding that it answers.
+    # A dismissal is kept with the finding that it answers. This one gives no reason, so it waits for approval.
     comment = review(duly, "blog", JOB, "This loop sleeps while it holds the lock.")
-    reply(duly, comment, "maria", "false positive, this is fine here", JOB)
+    dismissal = {"correction": "false positive, this is fine here", "share": True, "applies_to": [JOB]}
+    duly.reviews.approve(duly.feedback(comment.id, "comment", user_id="maria", **dismissal).review_id)
     print(context := review(duly, "blog", JOB).context)
     assert "holds the lock" in context
 

@@ -8,11 +8,20 @@ from benchmarks import datasets, systems, tasks
 def test_held_out_corrections():
     with closing(systems.DulyMemory()) as system:
         figures = tasks.corrections(system, datasets.read_lines(datasets.HELD_OUT)[::2])
-    assert figures["stale memory retired at once, %"] >= 40
-    assert figures["retired or offered, %"] >= 89
-    assert figures["offers a case"] <= 1.2
-    assert figures["cases with a true memory retired, %"] <= 3.4
+    assert figures["stale memory retired at once, %"] >= 70
+    assert figures["retired or offered, %"] >= 91
+    assert figures["offers a case"] <= 0.5
+    assert figures["cases with a true memory retired, %"] <= 2.7
     assert figures["correction in the next top two, %"] >= 80
+
+
+def test_hard_corrections():
+    with closing(systems.DulyMemory()) as system:
+        figures = tasks.corrections(system, datasets.read_lines(datasets.HARD))
+    assert figures["stale memory retired at once, %"] >= 66
+    assert figures["retired or offered, %"] >= 93
+    assert figures["cases with a true memory retired, %"] <= 3.2
+    assert figures["cases with a true memory doubted, %"] <= 21
 
 
 def test_complaints_that_contradict_nothing():

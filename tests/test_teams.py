@@ -162,7 +162,11 @@ def test_a_reply_becomes_a_rule_only_if_it_teaches(bot):
     reply = {"user_id": "maintainer", "share": True, "trusted": True, "applies_to": ["jobs/sync.py"]}
     for text in ("lol no", "good catch, fixed in 3f2a1c"):
         assert bot.feedback(finding, "comment", comment=text, **reply).status == "recorded"
-    bot.feedback(finding, "comment", comment="false positive, this is fine here", **reply)
+    bot.feedback(finding, "comment", correction="lol no", **reply)
+    assert contents(bot) == []
+    bot.reviews.approve(
+        bot.feedback(finding, "comment", correction="false positive, this is fine here", **reply).review_id
+    )
     receipt = bot.recall("Review", paths=["jobs/sync.py"])
     assert len(receipt.memories) == 1 and "holds the lock" in receipt.context
     assert bot.recall("Review", paths=["api.py"]).memories == []

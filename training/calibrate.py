@@ -14,8 +14,9 @@ from duly.text.judge.model import FOLDER, Judge, Thresholds
 from duly.text.judge.verdicts import verdict_on
 from training.examples import family_cases
 
-# The shares of cases that the thresholds may get wrong.
-HARMED, DOUBTED, DOUBTED_IN_CHAT, TAKEN_FOR_A_REPEAT = 0.02, 0.17, 0.08, 0.01
+# The shares of cases that the thresholds may get wrong. Harm and doubt are two or three times as common on
+# the hard benchmark.
+HARMED, DOUBTED, HARMED_IN_CHAT, DOUBTED_IN_CHAT, TAKEN_FOR_A_REPEAT = 0.008, 0.08, 0.015, 0.08, 0.01
 LOST_COMMENTS, LOST_IN_CHAT = 0.025, 0.04
 STEPS = [step / 200 for step in range(1, 200)]
 
@@ -46,8 +47,8 @@ def caught(wanted, label, rows, **limits):
     )
 
 
-def retire_and_ask(name, rows, doubted):
-    retire = next(t for t in STEPS if t >= 0.5 and wrongly(Verdict.REPLACED, "r", rows, retire=t) <= HARMED)
+def retire_and_ask(name, rows, harmed, doubted):
+    retire = next(t for t in STEPS if t >= 0.5 and wrongly(Verdict.REPLACED, "r", rows, retire=t) <= harmed)
     ask = next(t for t in STEPS if wrongly(Verdict.DOUBTFUL, "rp", rows, retire=retire, ask=t) <= doubted)
     retired = caught({Verdict.REPLACED}, "r", rows, retire=retire)
     offered = caught({Verdict.REPLACED, Verdict.DOUBTFUL}, "r", rows, retire=retire, ask=ask)
@@ -89,8 +90,8 @@ def main():
     same = next(t for t in STEPS if t >= 0.5 and wrongly(Verdict.SAME, "s", rows, same=t) <= TAKEN_FOR_A_REPEAT)
     print(f"repeats: {caught({Verdict.SAME}, 's', rows, same=same):.1%} recognised")
     limits = Thresholds(
-        *retire_and_ask("corrections", corrections, DOUBTED),
-        *retire_and_ask("chat", chat, DOUBTED_IN_CHAT),
+        *retire_and_ask("corrections", corrections, HARMED, DOUBTED),
+        *retire_and_ask("chat", chat, HARMED_IN_CHAT, DOUBTED_IN_CHAT),
         same,
         worth_keeping("comments", corrections, LOST_COMMENTS),
         worth_keeping("chat", [(case, model.read(case.wordings[0])) for case, _ in chat], LOST_IN_CHAT),

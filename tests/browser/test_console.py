@@ -34,7 +34,7 @@ PAGES = [
 def test_signing_in_and_csrf(page, server):
     admin = sign_in(page, server)
     rake = save(admin, UPRIGHT)
-    assert httpx2.get(f"{server}/console/memories").headers["location"] == "/console/sign-in"
+    assert httpx2.get(f"{server}/console/memories").next_request.url == f"{server}/console/sign-in"
     assert httpx2.post(f"{server}/console/sign-in", data={"key": admin.keys.create("app").key}).status_code == 401
     assert page.request.post(f"{server}/console/do/forget", form={"memory_ids": rake}).status == 403
     assert "unsafe" not in page.request.get(f"{server}/console").headers["content-security-policy"]
@@ -44,8 +44,8 @@ def test_signing_in_and_csrf(page, server):
     expect(page.get_by_label("Admin key")).to_be_visible()
 
 
-def test_the_printed_link_opens_the_playground(page, new_store):
-    with server_process(new_store("sqlite"), stderr=subprocess.DEVNULL) as process:
+def test_the_link_of_a_first_start_opens_the_playground(page, new_store):
+    with server_process(new_store("sqlite"), env={"DULY_API_KEY": ""}, stderr=subprocess.DEVNULL) as process:
         page.goto(next(re.search(r"http\S+", line)[0] for line in process.stdout if "Playground" in line))
         expect(page.get_by_role("heading", name="Playground")).to_be_visible()
 

@@ -36,6 +36,7 @@ def test_under_a_sub_path(page, server, stack):
     expect(page.get_by_text("Updated the memory.")).to_be_visible()
 
     page.get_by_role("link", name="Playground").click()
+    page.wait_for_url(f"{base}/playground")
     button(ask(page, "Hello"), "Not helpful").click()
     expect(page.get_by_text("What should have been different?")).to_be_visible()
     button(page, "Sign out").click()

@@ -60,7 +60,7 @@ def _approve_lesson(draft: Draft, review: ReviewRecord, lesson: MemoryRecord, re
     live = promotion.promote(draft, lesson, review, request.content)
     found = contradictions.among_live(draft, live, with_llm=True)
     for old in draft.load([review.replaces] if review.replaces else []).values():
-        if old.status == "active" and old not in found.retire:
+        if old.status == "active" and old.id not in {memory.id for memory in found.retire}:
             found.retire.append(old)
     for old in found.retire:
         if old.memory_id not in request.keep:

@@ -8,15 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from duly.schema.process import PerProcess
 from duly.text.judge.packing import blank, pack
 
 FOLDER = Path(__file__).parent
 
-# The columns of the model's output. The verdicts, FRAGMENT and FOREIGN are read at a memory's [CLS], WRONG at each
-# of its words, and LASTING and FOREIGN at the statement's [CLS].
+# The columns of the model's output. The verdicts and FRAGMENT are read at a memory's [CLS], WRONG at each of its
+# words, LASTING at the statement's [CLS], and FOREIGN over all the words of a text.
 COMPATIBLE, REPLACED, PARTLY, SAME, FRAGMENT, FOREIGN, LASTING, WRONG = range(8)
+_WRONG = 0.75  # A word counts as wrong from this share of the likeliest word's probability.
 
 
 @dataclass(frozen=True)
@@ -86,17 +88,23 @@ class Judge:
         ):
             odds = np.exp(logits[start, : SAME + 1])
             _, replaced, partly, same = (odds / odds.sum()).tolist()
-            readable = whole and bool(chance[start, FOREIGN] < 0.5)
-            wrong = chance[start + 1 : start + 1 + len(offsets), WRONG].tolist()
+            words = slice(start + 1, start + 1 + len(offsets))
+            readable = whole and _is_english(logits[words])
+            wrong = chance[words, WRONG].tolist()
             fragment = readable and wrong and chance[start, FRAGMENT] > 0.4
             subject = _without_wrong_words(content, offsets, wrong) if fragment else None
             opinions.append(Opinion(replaced, partly, same, readable, subject))
-        return Reading(float(chance[0, LASTING]), bool(chance[0, FOREIGN] < 0.5), packed.statement_whole, opinions)
+        english = _is_english(logits[packed.statement])
+        return Reading(float(chance[0, LASTING]), english, packed.statement_whole, opinions)
+
+
+def _is_english(words: NDArray[np.float64]) -> bool:
+    return bool(words[:, FOREIGN].sum() <= 0)
 
 
 def _without_wrong_words(content: str, offsets: Sequence[tuple[int, int]], wrong: Sequence[float]) -> str | None:
-    """Blanking a word too many costs less than leaving the stale value in, so the cut is generous."""
-    marked = [span for span, chance in zip(offsets, wrong, strict=True) if chance >= max(wrong) / 3]
+    """The memory with a gap from the first wrong word to the last."""
+    marked = [span for span, chance in zip(offsets, wrong, strict=True) if chance >= _WRONG * max(wrong)]
     words = [
         word for word in re.finditer(r"\S*\w", content) if word.end() > marked[0][0] and word.start() < marked[-1][1]
     ]

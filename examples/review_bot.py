@@ -9,6 +9,7 @@ from duly import Duly
 
 MAINTAINERS = {"maria"}  # A real bot asks the forge.
 MIGRATION, JOB = "migrations/0007.py", "jobs/sync.py"
+RULE = "In this repo, a migration that drops a column always needs a downgrade step."
 
 
 def review(duly, repository, path, finding=None):
@@ -29,9 +30,9 @@ with Duly(":memory:", config=Path(__file__).with_suffix(".toml")) as duly:
     # Chatter teaches nothing, a visitor's rule waits, and a maintainer's goes live.
     comment = review(duly, "shop", MIGRATION, "This migration drops a column.")
     reply(duly, comment, "maria", "thanks, done", MIGRATION)
-    reply(duly, comment, "visitor", "Every migration needs a downgrade step.", "migrations/**")
+    reply(duly, comment, "visitor", RULE, "migrations/**")
     assert not review(duly, "shop", MIGRATION).memories
-    reply(duly, comment, "maria", "Every migration needs a downgrade step.", "migrations/**")
+    reply(duly, comment, "maria", RULE, "migrations/**")
     assert review(duly, "shop", "migrations/0008.py").memories
     assert not review(duly, "shop", "README.md").memories
     assert not review(duly, "blog", MIGRATION).memories
@@ -45,6 +46,6 @@ with Duly(":memory:", config=Path(__file__).with_suffix(".toml")) as duly:
 
     # A rule that keeps misfiring is disabled, once its opponents outnumber its supporters.
     for teammate in ("ann", "bo", "cy"):
-        comment = review(duly, "shop", MIGRATION, "Every migration needs a downgrade step. Please add one.")
+        comment = review(duly, "shop", MIGRATION, "This migration drops a column, so it needs a downgrade step.")
         print(f"{teammate}: 👎\n  {duly.feedback(comment.id, 'thumbs_down', user_id=teammate).message}")
     assert not review(duly, "shop", MIGRATION).memories

@@ -27,6 +27,7 @@ TABLE = {
     "DELETE /v1/memories/{id}": ("token", U),
     "GET /v1/memories/{id}/history": ("token", {}),
     "POST /v1/memories/{id}/restore": ("token", {}),
+    "POST /v1/memories/{id}/disable": ("admin", {}),
     "GET /v1/receipts": ("app", {}),
     "GET /v1/receipts/{id}": ("token", {}),
     "PATCH /v1/receipts/{id}": ("app", {"output": "x"}),

@@ -76,7 +76,8 @@ def test_each_metric(duly):
         "tool_errors": (None, 0),
         "abandoned": (None, 0),
     }
-    assert [(m.content, m.thumbs_down, m.corrections) for m in metrics.memories[:1]] == [(UPRIGHT, 1, 1)]
+    complaints = {memory.content: (memory.thumbs_down, memory.corrections) for memory in metrics.memories}
+    assert complaints == {UPRIGHT: (1, 1), "Use metric units.": (2, 0), SHALLOWER: (1, 0)}
     assert metrics.total.latency_p95_ms > 0 and sum(day.recalls for day in metrics.days) == 4
 
 

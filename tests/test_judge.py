@@ -160,7 +160,7 @@ def opinion(replaced=0.0, partly=0.0, same=0.0, readable=True):
     [
         ([opinion(0.95), opinion(0.1)], [Verdict.REPLACED, None]),
         ([opinion(0.97), opinion(0.85)], [Verdict.REPLACED, Verdict.DOUBTFUL]),
-        ([opinion(0.92), opinion(0.91)], [Verdict.REPLACED, Verdict.REPLACED]),
+        ([opinion(0.92), opinion(0.91)], [Verdict.REPLACED, Verdict.DOUBTFUL]),
         ([opinion(0.05, partly=0.9)], [Verdict.DOUBTFUL]),
         ([opinion(0.99, readable=False)], [Verdict.DOUBTFUL]),
         ([opinion(same=0.9), opinion(same=0.9, readable=False)], [Verdict.SAME, None]),

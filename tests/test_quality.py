@@ -21,7 +21,7 @@ def test_hard_corrections():
     assert figures["stale memory retired at once, %"] >= 66
     assert figures["retired or offered, %"] >= 93
     assert figures["cases with a true memory retired, %"] <= 3.2
-    assert figures["cases with a true memory doubted, %"] <= 21
+    assert figures["cases with a true memory doubted, %"] <= 20
 
 
 def test_complaints_that_contradict_nothing():

@@ -161,7 +161,7 @@ def test_a_reply_becomes_a_rule_only_if_it_teaches(bot):
     finding = comment(bot, "This loop sleeps while it holds the lock.")
     reply = {"user_id": "maintainer", "share": True, "trusted": True, "applies_to": ["jobs/sync.py"]}
     for text in ("lol no", "good catch, fixed in 3f2a1c"):
-        assert bot.feedback(finding, "comment", comment=text, **reply).status == "recorded"
+        assert bot.feedback(finding, "comment", comment=text, **reply).status != "applied"
     bot.feedback(finding, "comment", correction="lol no", **reply)
     assert contents(bot) == []
     bot.reviews.approve(

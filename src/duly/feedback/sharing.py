@@ -37,15 +37,16 @@ def propose_lesson(draft: Draft, given: Given) -> OutcomeRecord:
         raise ValidationError("Sharing needs a user_id, so that supporters can be counted.")
     scope = promotion.lesson_scope(draft, request.topic, answer.properties, widen=request.widen)
     values = request.model_dump(include={"name", "applies_to", "trusted"})
-    if not (given.intent.correction or draft.view.group.topic(scope.topic).require_approval):
-        message = "Thanks; that teaches no rule, so none was proposed."  # No reviewer would filter it out.
-        return draft.conclude("recorded", message=message, receipt_id=answer.receipt_id)
-    if answer.output and draft.view.group.is_public:  # It is a reply to something that the whole team saw.
-        if request.applies_to:  # "This is fine here" means nothing without its finding.
-            values["occasion"] = answer.output[:_STEP_CHARS]
-        if request.trusted and request.correction:  # One voice makes it live only if it reads as a rule.
-            shown = answer.active(draft.view, answer.cited)
-            values["trusted"] = draft.call.runtime.interpreter.corrects(text, answer.occasion, answer.output, shown)
+    finding = answer.output if draft.view.group.is_public else None  # What the whole team saw, and this replies to.
+    if finding and request.applies_to:  # "This is fine here" means nothing without its finding.
+        values["occasion"] = finding[:_STEP_CHARS]
+    unreviewed = not draft.view.group.topic(scope.topic).require_approval
+    corrects, shown = draft.call.runtime.interpreter.corrects, answer.active(draft.view, answer.cited)
+    if finding and unreviewed and not corrects(text, answer.occasion, finding, shown):
+        if not (request.correction or corrects(text, None, None, [])):
+            message = "Thanks; that teaches no rule, so none was proposed."
+            return draft.conclude("recorded", message=message, receipt_id=answer.receipt_id)
+        values["trusted"] = False  # In doubt it is kept, but one voice does not make it live.
     lesson = promotion.propose(draft, scope, text, provenance=answer.provenance, **values)
     return promotion.in_review(draft, lesson.id, promotion.SUGGESTED, receipt_id=answer.receipt_id)
 

@@ -115,7 +115,7 @@ def disable(call: Call, request: OneMemory) -> r.Outcome:
     def decision(draft: Draft) -> OutcomeRecord:
         [lesson, *_] = targets_of(call, request, request.group, None)
         if not promotion.is_gated(draft, lesson):
-            raise ValidationError("Only a lesson can be disabled; forget any other memory.")
+            raise ConflictError("Only a lesson can be disabled; forget any other memory.")
         require_active(lesson, racing=True)
         draft.change(lesson, "disabled", status="disabled")
         return draft.conclude()

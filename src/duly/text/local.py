@@ -13,11 +13,13 @@ from duly.text.judge.model import Opinion, Reading, shipped
 from duly.text.judge.verdicts import verdict_on
 from duly.text.recent import RecentVectors
 from duly.text.sameness import differ_in_a_detail, gist, name_other_values
-from duly.text.words import content_stems, fold
+from duly.text.words import content_stems, fold, words
 
 _ALWAYS_MARGIN, _ALWAYS_FLOOR = 0.15, 0.45
 _AT_ONCE = 6  # The judge was trained on no more memories than this at a time.
 _UNRELATED = 0.15  # The closeness below which a memory is not worth the judge's time, unless the answer had it.
+_RETIRE_EARLIER_CORRECTION = 0.7
+_BARE_TERMS, _SAME_REQUEST, _SAME_KIND = 4, 0.9, 0.45  # A number of words, and two cosines.
 _SLACK_CHARS = 20
 _SAME_IN_OTHER_WORDS = 0.8  # How sure the judge must be to pool two lessons that share few words.
 _ANSWER_CHARS = 1000
@@ -89,7 +91,20 @@ class LocalInterpreter:
         if claim.about and (named := naming.named(claim.about, others, claim.text)):
             return repeated | (named if len(named) == 1 else dict.fromkeys(named, Verdict.DOUBTFUL))
         memories = {candidate.memory.id: candidate.memory for candidate in others}
-        return repeated | _verdicts(claim, self.opinions(claim, others), memories)
+        opinions = self.opinions(claim, others)
+        verdicts = _verdicts(claim, opinions, memories)
+        earlier = [key for key, opinion in opinions.items() if self._is_earlier_choice(claim, memories[key], opinion)]
+        return repeated | verdicts | dict.fromkeys(earlier, Verdict.REPLACED)
+
+    def _is_earlier_choice(self, claim: Claim, memory: MemoryRecord, opinion: Opinion) -> bool:
+        """Two bare replies of one kind to one request, such as "No, tea" and then "No, coffee", cannot both hold."""
+        short = max(len(content_stems(claim.text)), len(content_stems(memory.content))) <= _BARE_TERMS
+        if not (claim.explicit and claim.occasion and memory.occasion and short):
+            return False
+        if not (opinion.readable and opinion.subject) or opinion.same >= 0.5:
+            return False
+        asked, asked_before, before = self._vectors.embed([claim.occasion, memory.occasion, memory.content])
+        return float(asked @ asked_before) >= _SAME_REQUEST and float(before @ claim.vectors.content) >= _SAME_KIND
 
     def subject(self, new: MemoryRecord, replaced: Sequence[MemoryRecord], answer: str | None = None) -> str | None:
         replaced = replaced[:_AT_ONCE]
@@ -155,8 +170,13 @@ def _verdicts(
         ask = limits.ask_in_chat
     verdicts = {}
     for key, opinion in sorted(opinions.items(), key=lambda pair: -pair[1].changed):
-        verdict = verdict_on(opinion, list(opinions.values()), retire=retire, ask=ask, same=limits.same)
-        if verdict is Verdict.SAME and differ_in_a_detail(claim.text, memories[key].content):
+        memory = memories[key]
+        # A second correction of the very same request is likely to undo the first, so the judge need not be as sure.
+        again = claim.explicit and claim.occasion and memory.occasion == claim.occasion
+        least = _RETIRE_EARLIER_CORRECTION if again else retire
+        verdict = verdict_on(opinion, list(opinions.values()), retire=least, ask=ask, same=limits.same)
+        alike = verdict is Verdict.SAME or (verdict is None and words(claim.text) == words(memory.content))
+        if alike and differ_in_a_detail(claim.text, memory.content):
             verdict = Verdict.DOUBTFUL if claim.explicit else None
         if verdict:
             verdicts[key] = verdict

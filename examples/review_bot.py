@@ -9,7 +9,7 @@ from duly import Duly
 
 MAINTAINERS = {"maria"}  # A real bot asks the forge.
 MIGRATION, JOB = "migrations/0007.py", "jobs/sync.py"
-RULE = "In this repo, a migration that drops a column always needs a downgrade step."
+RULE = "From now on, flag any migration that has no downgrade step."
 
 
 def review(duly, repository, path, finding=None):
@@ -46,6 +46,6 @@ with Duly(":memory:", config=Path(__file__).with_suffix(".toml")) as duly:
 
     # A rule that keeps misfiring is disabled, once its opponents outnumber its supporters.
     for teammate in ("ann", "bo", "cy"):
-        comment = review(duly, "shop", MIGRATION, "This migration drops a column, so it needs a downgrade step.")
+        comment = review(duly, "shop", MIGRATION, "This migration has no downgrade step.")
         print(f"{teammate}: 👎\n  {duly.feedback(comment.id, 'thumbs_down', user_id=teammate).message}")
     assert not review(duly, "shop", MIGRATION).memories

@@ -173,3 +173,17 @@ def test_memories_compete_and_doubt_is_asked(opinions, expected):
 def test_no_statement_of_these_tests_is_trained_on():
     trained = "\n".join(path.read_text("utf-8") for path in (ROOT / "training/data").rglob("*.*")).casefold()
     assert [statement for _, _, statement in STAY + REPLACED if statement.casefold() in trained] == []
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("No nuts", "No shellfish"),
+        ("No, I'm allergic to nuts", "No, I'm allergic to shellfish"),
+        ("No, not pork", "No, not beef"),
+    ],
+)
+def test_two_things_ruled_out_for_one_request_both_hold(duly, texts):
+    for text in texts:
+        correct(duly, "Suggest a dinner", text)
+    assert set(texts) <= set(contents(duly))

@@ -19,7 +19,7 @@ _ALWAYS_MARGIN, _ALWAYS_FLOOR = 0.15, 0.45
 _AT_ONCE = 6  # The judge was trained on no more memories than this at a time.
 _UNRELATED = 0.15  # The closeness below which a memory is not worth the judge's time, unless the answer had it.
 _RETIRE_EARLIER_CORRECTION = 0.7
-_BARE_TERMS, _SAME_REQUEST, _SAME_KIND = 4, 0.9, 0.45  # A number of words, and two cosines.
+_SAME_REQUEST, _SAME_KIND = 0.9, 0.45  # Cosines.
 _SLACK_CHARS = 20
 _SAME_IN_OTHER_WORDS = 0.8  # How sure the judge must be to pool two lessons that share few words.
 _ANSWER_CHARS = 1000
@@ -98,8 +98,8 @@ class LocalInterpreter:
 
     def _is_earlier_choice(self, claim: Claim, memory: MemoryRecord, opinion: Opinion) -> bool:
         """Two bare replies of one kind to one request, such as "No, tea" and then "No, coffee", cannot both hold."""
-        short = max(len(content_stems(claim.text)), len(content_stems(memory.content))) <= _BARE_TERMS
-        if not (claim.explicit and claim.occasion and memory.occasion and short):
+        bare = wording.is_bare_choice(claim.text) and wording.is_bare_choice(memory.content)
+        if not (claim.explicit and claim.occasion and memory.occasion and bare):
             return False
         if not (opinion.readable and opinion.subject) or opinion.same >= 0.5:
             return False

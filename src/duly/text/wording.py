@@ -29,6 +29,11 @@ def is_negated(text: str) -> bool:
     return not NEGATORS.isdisjoint(found[1:] if found[:1] == ["no"] else found)
 
 
+def is_bare_choice(text: str) -> bool:
+    """As "No, tea" is. "No nuts" rules something out instead."""
+    return bool(re.fullmatch(r"no,(?: [\w'-]+){1,5}[.!]?", fold(text))) and not is_negated(text)
+
+
 def tells_of_change(text: str) -> bool:
     return bool(_CHANGE.search(" ".join(words(text))))
 

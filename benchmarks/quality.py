@@ -57,7 +57,7 @@ def main():
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
     parser.add_argument("--only", nargs="+", default=[""], help="run the tasks whose names contain one of these")
     parser.add_argument("--every", type=int, default=1, help="use every Nth case of the larger sets")
-    parser.add_argument("--chart", type=Path, help="draw the hard corrections in this image")
+    parser.add_argument("--chart", type=Path, help="draw the fresh corrections in this image")
     options = parser.parse_args()
     figures = defaultdict(dict)
     names = []
@@ -86,7 +86,7 @@ def chart(figures, path):
     measures = ["stale memory retired at once, %", "retired or offered, %", "cases with a true memory retired, %"]
     figure, panels = pyplot.subplots(1, 3, figsize=(10, 2.4), sharey=True, layout="constrained")
     for panel, measure in zip(panels, measures, strict=True):
-        row = dict(reversed(figures[f"Hard corrections: {measure}"].items()))
+        row = dict(reversed(figures[f"Fresh corrections: {measure}"].items()))
         bars = panel.barh(list(row), list(row.values()), color=["#0c6b60" if "Duly" in n else "#a3b0b2" for n in row])
         panel.bar_label(bars, fmt="%.1f", padding=3)
         panel.set(title=measure.capitalize(), xlim=(0, 110), xticks=[])

@@ -28,12 +28,13 @@ def taught_elsewhere(view: View, request: Recall, selection: Selection) -> set[s
 
 
 def warnings(view: View, request: Recall) -> list[str]:
-    group, selected = view.group, selection_of(view, request)
+    group = view.group
     found = [f'No topic has the property "{key}".' for key in request.properties if key not in group.property_names]
     wanted = [topic if isinstance(topic, str) else topic.name for topic in request.topics or group.topics]
     for name in wanted:
         topic = group.topics[name]
         missing = [key for key in topic.properties if request.properties.get(key) is None]
-        if missing and name not in selected and (view.user_id or not topic.user_scoped):
+        closed = not topic.user_scoped or (topic.strict and view.user_id)
+        if missing and closed and name not in selection_of(view, request):
             found.append(f'The topic "{name}" is left out, because the recall lacks the property "{missing[0]}".')
     return found

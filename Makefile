@@ -28,9 +28,9 @@ bench-quality: .venv/bench
 	$(BIN)/python -m benchmarks.quality --data $(DATA) $(ARGS)
 
 train: .venv/train
-	$(BIN)/python -m training.fit --data $(DATA)
-	$(BIN)/python -m training.export
-	$(BIN)/python -m training.calibrate
+	$(BIN)/python -m training.judge.fit --data $(DATA)
+	$(BIN)/python -m training.judge.export
+	$(BIN)/python -m training.judge.calibrate
 
 docs: .venv/base
 	$(BIN)/python -m tools.reference

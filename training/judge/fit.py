@@ -1,6 +1,6 @@
 """Trains the judge. It saves its place every few minutes, and carries on from there when it is run again.
 
-python -m training.fit [--data DIR] [--work DIR] [--passes N]
+python -m training.judge.fit [--data DIR] [--work DIR] [--passes N]
 """
 
 import argparse
@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from duly.text.judge.model import COMPATIBLE, FOREIGN, FRAGMENT, LASTING, PARTLY, REPLACED, SAME, WRONG
 from duly.text.judge.packing import pack
-from training import examples, network
+from training.judge import examples, network
 
 # For each pass: whether it has the families, the share of the single cases that it has, and its first and last rate.
 PASSES = [(False, 1.0, 1e-5, 9e-5), (True, 0.5, 9e-5, 4e-5), (True, 0.5, 4e-5, 0)]

@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmarks import datasets
 from duly.text import speech
 from duly.text.words import sentences, terms
-from training.families import Case
+from training.judge.families import Case
 
 
 def _sentences(chat, *, flagged=False):

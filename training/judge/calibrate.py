@@ -1,6 +1,6 @@
 """Chooses the judge's thresholds on the quantised model, from cases by a writer and on subjects that it never saw.
 
-python -m training.calibrate [--model DIR] [--errors]
+python -m training.judge.calibrate [--model DIR] [--errors]
 """
 
 import argparse
@@ -12,7 +12,7 @@ from statistics import mean
 from duly.schema.claims import Verdict
 from duly.text.judge.model import FOLDER, Judge, Thresholds
 from duly.text.judge.verdicts import verdict_on
-from training.examples import family_cases
+from training.judge.examples import family_cases
 
 # The shares of cases that the thresholds may get wrong. Harm and doubt are two or three times as common on
 # the hard benchmark.

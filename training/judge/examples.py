@@ -7,10 +7,10 @@ from pathlib import Path
 
 from benchmarks import datasets
 from duly.text.judge.packing import blank
-from training import families, memora
-from training.families import Case
+from training.judge import families, memora
+from training.judge.families import Case
 
-DATA = Path(__file__).with_name("data")
+DATA = Path(__file__).parents[1] / "data"
 
 
 @dataclass

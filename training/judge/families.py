@@ -1,6 +1,6 @@
-"""Reads the families of cases that training/data/README.md describes.
+"""Reads the families of cases that training/judge/data.md describes.
 
-python -m training.families FILE...
+python -m training.judge.families FILE...
 """
 
 import re

@@ -1,6 +1,6 @@
 """Writes the trained judge into the package, as int8 ONNX.
 
-python -m training.export [--work DIR] [--to DIR]
+python -m training.judge.export [--work DIR] [--to DIR]
 """
 
 import argparse
@@ -11,7 +11,7 @@ from onnxruntime.quantization import QuantType, quantize_dynamic
 
 from duly.text.judge.model import FOLDER
 from duly.text.judge.packing import pack
-from training import network
+from training.judge import network
 
 
 def main():

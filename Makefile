@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 DATA ?= ../shared/data
 
-.PHONY: run test lint chaos bench bench-quality train docs
+.PHONY: run test lint chaos bench bench-quality train docs types
 
 run: .venv/base
 	$(BIN)/duly serve
@@ -31,9 +31,18 @@ train: .venv/train
 	$(BIN)/python -m training.judge.fit --data $(DATA)
 	$(BIN)/python -m training.judge.export
 	$(BIN)/python -m training.judge.calibrate
+	$(BIN)/python -m training.reader.fit --data $(DATA)
+	$(BIN)/python -m training.reader.export
+	$(BIN)/python -m training.reader.calibrate
+	$(BIN)/python -m training.relevance.fit --data $(DATA)
 
 docs: .venv/base
 	$(BIN)/python -m tools.reference
+
+types: .venv/base
+	mkdir -p clients/typescript/build
+	$(BIN)/python -c 'import json, duly.server.openapi as o; print(json.dumps(o.document()))' > clients/typescript/build/openapi.json
+	cd clients/typescript && npm run --silent generate
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

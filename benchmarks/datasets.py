@@ -7,9 +7,11 @@ from pathlib import Path
 
 HELD_OUT = Path(__file__).with_name("data") / "held-out.jsonl"
 AGREEMENT = HELD_OUT.with_name("agreement.jsonl")
-HARD, FRESH, LANGUAGES, VENTING = (
-    HELD_OUT.with_name(f"{name}.jsonl") for name in ("hard", "fresh", "languages", "venting")
+HARD, FRESH, LANGUAGES, VENTING, CHATS, BORROWED, MONTH = (
+    HELD_OUT.with_name(f"{name}.jsonl")
+    for name in ("hard", "fresh", "languages", "venting", "chats", "borrowed", "month")
 )
+CONSTRAINTS = HELD_OUT.with_name("constraints.json")
 # Training reads these personas, so the benchmark leaves them out.
 MEMORA_TRAINING = ("academic_researcher", "content_writer", "financial_analyst")
 
@@ -47,6 +49,19 @@ def small_talk(data, split):
     return [text for text, intent in read_json(data / "clinc150" / "data_full.json")[split] if intent in intents]
 
 
+def errands(data):
+    """One-off requests of CLINC's `train` split, from the domains in which people say nothing lasting."""
+    domains = read_json(data / "clinc150" / "domains.json")
+    intents = {intent for name in domains.keys() - {"small_talk", "meta"} for intent in domains[name]}
+    return [text for text, intent in read_json(data / "clinc150" / "data_full.json")["train"] if intent in intents]
+
+
+def orders(data, split):
+    """Taskmaster's coffee orders. The first half is `train`."""
+    lines = (data / "taskmaster" / "orders.txt").read_text("utf-8-sig").splitlines()
+    return lines[: len(lines) // 2] if split == "train" else lines[len(lines) // 2 :]
+
+
 def memora(data, *, training):
     """The chats of each persona and period, in order."""
     timelines = defaultdict(list)
@@ -77,3 +92,25 @@ def preference_keys(chat):
 
 def pahf(data, name):
     return read_json(data / "pahf" / "scenarios" / f"{name}.json")
+
+
+def msc_turns(data):
+    """Each turn of people's chats, after the turn before it, and whether it holds a fact."""
+    for chat in read_lines(data / "msc" / "valid.jsonl"):
+        texts = ["", *(turn["text"] for turn in chat["dialog"])]
+        yield from (
+            (before, turn["text"], bool(turn["persona_text"]))
+            for before, turn in zip(texts, chat["dialog"], strict=False)
+        )
+
+
+def ikat(data):
+    """Each conversation's personal statements, and its turns: (utterance, response, the statements needed)."""
+    for topic in read_json(data / "ikat" / "2023_train_topics.json"):
+        held = topic["ptkb"]
+        turns = [
+            (t["utterance"], t["response"], [held[str(key)] for key in t["ptkb_provenance"]]) for t in topic["turns"]
+        ]
+        yield list(held.values()), turns
+    for topic in read_json(data / "ikat" / "2025_test_topics.json"):
+        yield topic["ptkb"], [(t["user_utterance"], t["response"], t["relevant_ptkbs"]) for t in topic["responses"]]

@@ -7,7 +7,7 @@ from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks import datasets, systems, tasks
+from benchmarks import chats, datasets, prompts, systems, tasks
 
 SYSTEMS = {
     "duly": systems.DulyMemory,
@@ -45,9 +45,25 @@ def suite(data, every):
         "PrefEval preferences": lambda s: tasks.stored(s, preferences()),
         "Memora chats with nothing to keep": lambda s: tasks.stored(s, idle_chats()),
         "CLINC small talk": lambda s: tasks.stored(s, [[text] for text in datasets.small_talk(data, "val")][::every]),
+        "Taskmaster orders": lambda s: tasks.stored(
+            s, [[text] for text in datasets.orders(data, "test")][:: 3 * every]
+        ),
         "LoCoMo": lambda s: tasks.locomo(s, data),
         "PrefEval search": lambda s: tasks.prefeval(s, data),
         "PAHF": lambda s: tasks.pahf(s, data, every),
+    }
+
+
+def own_suite(data, every):
+    """What only Duly does."""
+    return {
+        "Whole chats": lambda s: chats.whole_chats(s.duly, datasets.read_lines(datasets.CHATS)),
+        "Borrowed words": lambda s: chats.borrowed(s.duly, datasets.read_lines(datasets.BORROWED)),
+        "People's chats": lambda s: chats.peoples_turns(s.duly, list(datasets.msc_turns(data))[::every]),
+        "A month of chats": lambda s: prompts.month(s.duly, datasets.read_lines(datasets.MONTH)),
+        "PrefEval prompts": lambda s: prompts.prefeval(s.duly, datasets.prefeval(data)),
+        "iKAT prompts": lambda s: prompts.ikat(s.duly, datasets.ikat(data)),
+        "Constraints": lambda s: prompts.constraints(s.duly, datasets.read_json(datasets.CONSTRAINTS)),
     }
 
 
@@ -64,7 +80,8 @@ def main():
     for kind in (SYSTEMS[key] for key in options.systems):
         model = os.environ.get("DULY_MODEL") if kind is systems.DulyMemory else None
         names.append(f"{kind.name} with {model}" if model else kind.name)
-        for task, run in suite(options.data, options.every).items():
+        own = own_suite(options.data, options.every) if kind is systems.DulyMemory else {}
+        for task, run in (own | suite(options.data, options.every)).items():
             can_run = kind is not systems.Oracle or "corrections" in task.lower()
             if can_run and any(part.lower() in task.lower() for part in options.only):
                 print(f"{names[-1]}: {task}", file=sys.stderr)

@@ -8,19 +8,22 @@ import signal
 import tempfile
 import time
 import uuid
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from itertools import count
 from pathlib import Path
 from statistics import mean, median, quantiles
 
+import httpx2
 import numpy as np
 import psycopg
 
 from benchmarks import load, peers, seeding, systems
 from duly import Duly
 from tests.processes import server_process
-from tests.support import ADMIN_KEY, connected
+from tests.support import ADMIN_KEY, connected, serving_app
+from tests.support import user as said
+from tests.upstream import Upstream
 
 QUERIES = seeding.queries()
 BURST, WARM_UP = 10, 4
@@ -79,11 +82,14 @@ def embedded(folder, options):
                 recall=lambda query: duly.recall(query, user_id=f"user{random.randrange(10)}"),
                 mem0=lambda query: peer.search(f"user{random.randrange(10)}", query, 10),
             )
-        search = found["duly"]
+        search, recall = found["duly"], found["recall"]
         report(f"{size:,} memories: the floor", f"{found['floor']:.2f} ms")
         report("… hybrid search", f"{search:.2f} ms, {search / found['floor']:.2f}× the floor")
         report("… mem0 embedded", f"{found['mem0']:.1f} ms, {found['mem0'] / search:.1f}× Duly")
-        report("… recall with its receipt", f"{found['recall']:.2f} ms, {found['recall'] / search:.2f}× a search")
+        report(
+            "… recall with its receipt",
+            f"{recall:.2f} ms, {recall / search:.2f}× a search, {recall / found['floor']:.2f}× the floor",
+        )
 
 
 def correction(folder, options):
@@ -174,6 +180,42 @@ def http(folder, options):
     )
 
 
+def gateway(folder, options):
+    """Until the first token, from an upstream that answers at once."""
+
+    def first_token(url, query):
+        body = {"model": "m", "stream": True, "user": f"user{random.randrange(10)}", "messages": [said(query)]}
+        started = time.perf_counter()
+        with client.stream("POST", f"{url}/chat/completions", json=body) as reply:
+            arrivals = [time.perf_counter() for line in reply.iter_lines() if "content" in line]
+        return 1000 * (arrivals[0] - started)
+
+    def recall(query):
+        client.post(f"{server.url}/v1/recall", json={"query": query, "user_id": f"user{random.randrange(10)}"})
+
+    def medians():
+        rounds = [
+            (timed(recall, next(QUERIES)), first_token(direct, next(QUERIES)), first_token(relayed, next(QUERIES)))
+            for _ in range(300)
+        ]
+        return [median(times[50:]) for times in zip(*rounds, strict=True)]
+
+    upstream, headers = Upstream(), {"Authorization": f"Bearer {ADMIN_KEY}"}
+    with serving_app(upstream.app) as address, httpx2.Client(headers=headers, limits=httpx2.Limits()) as client:
+        settings = {"DULY_GATEWAY_URL": (direct := f"{address}/v1"), "DULY_WORKERS": "0"}
+        with server_process(seeding.fill(f"{folder}/gateway.db", 10_000), env=settings) as server, ExitStack() as held:
+            relayed = f"{server.url}/openai/v1"
+            recalled, bare, through = medians()
+            added = through - bare
+            report("Gateway: added before the first token", f"{added:.1f} ms, {added / recalled:.2f}× an HTTP recall")
+            upstream.holding = True
+            for _ in range(200):
+                body = {"stream": True, "messages": [said(next(QUERIES))]}
+                held.enter_context(client.stream("POST", f"{relayed}/chat/completions", json=body))
+            crowded = median(timed(recall, next(QUERIES)) for _ in range(200))
+            report("… an HTTP recall, alone and beside 200 open streams", f"{recalled:.1f} and {crowded:.1f} ms")
+
+
 def _queued(store):
     with connected(store) as connection:
         return connection.exec_driver_sql("SELECT count(*) FROM duly_runs WHERE status = 'running'").scalar()
@@ -245,7 +287,8 @@ def postgres(folder, options):
 
 
 def main():
-    parts = {part.__name__: part for part in (embedded, correction, adding, postgres, large_user, scale, http, backlog)}
+    every = (embedded, correction, adding, postgres, large_user, scale, http, gateway, backlog)
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--largest", type=int, default=1_000_000)

@@ -252,3 +252,20 @@ def test_autogen_hears_the_person_under_any_name(duly, source, heard):
     asyncio.run(DulyMemory(duly, user_id="mira", users=["boss"]).update_context(context))
     duly.runs.wait(duly.runs.list()[0].id)
     assert contents(duly) == ["I keep bees."] * heard
+
+
+@pytest.mark.parametrize("framework", ["langgraph", "autogen", "agent-framework"])
+def test_a_tool_that_fails_counts_in_the_metrics(duly, framework):
+    """Each model calls a tool that the agent lacks."""
+    if framework == "langgraph":
+        model = LangChainModel(messages=iter([AIMessage("", tool_calls=[{**CALL, "name": "tides"}]), "Sorry."]))
+        create_agent(model, [weather], middleware=[DulyMiddleware(duly)]).invoke({"messages": "Tides?"}, CONFIG)
+    elif framework == "autogen":
+        memory, model = DulyMemory(duly, user_id="mira"), AutoGenModel([FunctionCall("c1", "{}", "tides")])
+        asyncio.run(AssistantAgent("a", model, tools=[weather], memory=[memory]).run(task="Tides?"))
+        asyncio.run(memory.record())
+    else:
+        said = [Content.from_function_call("c1", "tides"), Content.from_function_result("c1", exception="No such tool")]
+        agent = Agent(AgentFrameworkModel(said), context_providers=[DulyContextProvider(duly, user_id="mira")])
+        asyncio.run(agent.run("Tides?"))
+    assert duly.evaluation.metrics().total.tool_errors.value == 1

@@ -271,3 +271,10 @@ def test_an_old_conversation_is_not_said_again(duly):
     duly.memories.feedback(paris.id, "correct", "I live in Rome.")
     say(duly, old[1:])
     assert (paris.content, contents(duly)) == ("I live in Paris.", ["I live in Rome."])
+
+
+def test_words_from_an_earlier_conversation_count_at_a_new_place(duly):
+    paris = [user("I live in Paris.")]
+    for chat in ([user("I live in Berlin.")], paris, [*paris, user("I live in Berlin.")]):
+        say(duly, chat)
+    assert contents(duly) == ["I live in Berlin."]

@@ -137,6 +137,7 @@ def test_a_lesson_stays_in_its_repository_unless_it_is_widened(open_duly):
     [
         ("The API stores orders in PostgreSQL.", "The API stores orders in MongoDB."),
         ("We use pnpm.", "We use yarn."),
+        ("We prefer small functions.", "We prefer large functions."),
         ("We indent with tabs.", "We indent with two spaces."),
     ],
 )
@@ -202,3 +203,37 @@ def test_an_evaluation_that_never_exercises_the_lesson_is_inconclusive(open_duly
     assert result.inconclusive and not result.passed and duly.reviews.get(review_id).evaluation.inconclusive
     with pytest.raises(ConflictError):
         duly.reviews.approve(review_id)
+
+
+@pytest.mark.parametrize(("correction", "verdict"), [("Es sind sechzig Tage.", "replaced"), (SIXTY, "compatible")])
+def test_an_llm_decides_whether_a_correction_overrides_a_shared_memory(store, correction, verdict):
+    with Duly(store, model=ScriptedModel().judges({THIRTY: verdict})) as duly:
+        lesson(duly, THIRTY)
+        duly.runs.wait(correct(duly, ASK, correction, "ann").run_id)
+        assert ("overridden" in context(duly, "ann")) == bool(duly.reviews.list()) == (verdict == "replaced")
+
+
+def test_a_review_goes_with_its_last_supporter(duly):
+    lesson(duly, THIRTY)
+    correct(duly, ASK, SIXTY, "ann")
+    duly.erase_user("ann")
+    assert duly.reviews.list() == []
+
+
+def test_undoing_an_approval_narrows_the_lesson_again(open_duly):
+    duly = open_duly(config="coding")
+    receipt = duly.recall("Write a migration", user_id="ann", properties={"repo_name": "shop"})
+    review_id = duly.feedback(receipt.id, "comment", correction="Name migrations by date.", share=True).review_id
+    duly.undo(duly.reviews.approve(review_id, widen=True).id)
+    assert duly.reviews.get(review_id).memory.properties == {"repo_name": "shop"}
+
+
+@pytest.mark.parametrize(
+    ("written", "kept"),
+    [("Filter by genre before searching for films.", True), ("Filter by genre when Priya asks for a film.", False)],
+)
+def test_a_lesson_that_an_llm_writes_does_not_quote_the_request(store, written, kept):
+    with Duly(store, config="continual-learning", model=ScriptedModel().replies("combine", {"text": written})) as duly:
+        receipt = duly.recall("Find a film for my wife Priya", user_id="ann", trace_id="t")
+        duly.runs.wait(duly.feedback(receipt.id, "thumbs_down", correction="Filter by genre before searching.").run_id)
+        assert duly.reviews.list()[0].memory.content == (written if kept else "Filter by genre before searching.")

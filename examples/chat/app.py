@@ -42,8 +42,4 @@ def create_app(server: str | None = None, api_key: str | None = None) -> FastAPI
         run = duly.memories.add([{"role": "user", "content": message}], user_id=USER)
         return {"answer": answer, "receipt_id": receipt.id, "run_id": run.id}
 
-    @app.post("/remembered")
-    def remembered(run_id: Annotated[str, Body(embed=True)]):
-        return duly.runs.wait(run_id).status
-
     return app

@@ -34,7 +34,7 @@ PAGES = [
 def test_signing_in_and_csrf(page, server):
     admin = sign_in(page, server)
     rake = save(admin, UPRIGHT)
-    assert httpx2.get(f"{server}/console/memories").next_request.url == f"{server}/console/sign-in"
+    assert httpx2.get(f"{server}/console/memories").next_request.url.path == "/console/sign-in"
     assert httpx2.post(f"{server}/console/sign-in", data={"key": admin.keys.create("app").key}).status_code == 401
     assert page.request.post(f"{server}/console/do/forget", form={"memory_ids": rake}).status == 403
     assert "unsafe" not in page.request.get(f"{server}/console").headers["content-security-policy"]
@@ -109,10 +109,17 @@ def test_every_page_is_accessible(page, server, script, scheme, width):
     correct(admin, "What does it cost?", "Give prices including tax.", share=True)
     admin.feedback(admin.recall(ASK, user_id="mira").id, "thumbs_up")
     admin.feedback(outcome.receipt_id, "comment", comment="The button is tiny.", about="product")
-    say(admin, "I keep bees. Thanks!")
-    for path in (*PAGES, f"memories/{outcome.changes[0].memory_id}", f"receipts/{outcome.receipt_id}", "memories/x"):
+    run = say(admin, "I keep bees. Thanks! Forget about my parrot.")
+    others = (f"runs/{run.id}", "erase?user_id=mira")
+    for path in (
+        *PAGES,
+        *others,
+        f"memories/{outcome.changes[0].memory_id}",
+        f"receipts/{outcome.receipt_id}",
+        "memories/x",
+    ):
         page.goto(f"{server}/console/{path}".rstrip("/"))
-        check(path[:10].replace("/", "-") or "overview")
+        check(re.sub(r"\W", "-", path[:10]) or "overview")
     page.goto(f"{server}/playground")
     button(page, "Load sample memories").click()
     expect(page.get_by_text("I prefer window seats")).to_be_visible()
@@ -123,4 +130,6 @@ def test_every_page_is_accessible(page, server, script, scheme, width):
     expect(feedback.get_by_text("Replaced: I eat steak")).to_be_visible()
     button(page, "Run this prompt again").click()
     expect(page.locator("duly-sources summary")).to_have_count(2)
+    ask(page, f"I moved to York. https://example.org/{'x' * 120}")
+    expect(page.locator("duly-changes").get_by_text("Replaced: I live in Leeds.")).to_be_visible()
     check("playground")

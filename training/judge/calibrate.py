@@ -17,7 +17,7 @@ from training.judge.examples import family_cases
 # The shares of cases that the thresholds may get wrong. Harm and doubt are two or three times as common on
 # the hard benchmark.
 HARMED, DOUBTED, HARMED_IN_CHAT, DOUBTED_IN_CHAT, TAKEN_FOR_A_REPEAT = 0.008, 0.073, 0.015, 0.08, 0.01
-LOST_COMMENTS, LOST_IN_CHAT = 0.025, 0.04
+LOST_COMMENTS = 0.025
 STEPS = [step / 200 for step in range(1, 200)]
 
 
@@ -83,7 +83,7 @@ def main():
     options = parser.parse_args()
     target = options.model / "thresholds.json"
     if not target.exists():
-        target.write_text(json.dumps(asdict(Thresholds(*[0.5] * 7))))
+        target.write_text(json.dumps(asdict(Thresholds(*[0.5] * 6))))
     model, cases = Judge(options.model), family_cases("tuning")
     rows = [(case, model.read(case.wordings[0], case.memories, case.request, case.answer)) for case in cases]
     corrections, chat = ([row for row in rows if bool(row[0].request) == asked] for asked in (True, False))
@@ -94,7 +94,6 @@ def main():
         *retire_and_ask("chat", chat, HARMED_IN_CHAT, DOUBTED_IN_CHAT),
         same,
         worth_keeping("comments", corrections, LOST_COMMENTS),
-        worth_keeping("chat", [(case, model.read(case.wordings[0])) for case, _ in chat], LOST_IN_CHAT),
     )
     target.write_text(json.dumps(asdict(limits), indent=1) + "\n")
     print(limits)

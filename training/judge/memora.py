@@ -4,14 +4,13 @@ import random
 from pathlib import Path
 
 from benchmarks import datasets
-from duly.text import speech
 from duly.text.words import sentences, terms
 from training.judge.families import Case
 
 
 def _sentences(chat, *, flagged=False):
     turns = datasets.user_turns(chat, flagged=flagged)
-    return [speech.without_preface(sentence) for turn in turns for sentence in sentences(turn)]
+    return [sentence for turn in turns for sentence in sentences(turn)]
 
 
 def _overlap(one: str, other: str) -> int:
@@ -23,9 +22,6 @@ def _statement(chat):
     details = chat["operation_details"]
     item = f"{details['item']} {details.get('old_item', '')}"
     said = _sentences(chat, flagged=True)
-    for at in reversed(range(1, len(said))):
-        if speech.refers_back(said[at]):
-            said[at - 1 : at + 1] = [" ".join(said[at - 1 : at + 1])]
     best = max(said, key=lambda sentence: _overlap(item, sentence), default="")
     return best if _overlap(item, best) else None
 
@@ -54,5 +50,5 @@ def changes(data: Path) -> list[Case]:
 def chatter(data: Path) -> list[str]:
     chats = (chat for timeline in datasets.memora(data, training=True) for chat in timeline)
     said = {text for chat in chats if chat["session_type"] == "no_memory" for text in _sentences(chat)}
-    remarks = sorted(text for text in said if text and not speech.is_question(text))
+    remarks = sorted(text for text in said if not text.endswith("?"))
     return random.Random(0).sample(remarks, min(1200, len(remarks)))

@@ -47,5 +47,7 @@ class Tokens(Namespace):
 
 class Audit(Namespace):
     @sends(routes.LIST_AUDIT)
-    def list(self, *, user_id: str | None = None, limit: int = 20, cursor: str | None = None) -> r.AuditList:
+    def list(
+        self, *, user_id: str | None = None, action: str | None = None, limit: int = 20, cursor: str | None = None
+    ) -> r.AuditList:
         """One page of the audit log, newest first."""

@@ -1,6 +1,7 @@
 """`duly.memories`."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any, ClassVar, Protocol
 
 from pydantic import BaseModel
@@ -76,6 +77,7 @@ class Memories(Namespace):
         group: str | None = None,
         retrieval_config: names.RetrievalType | Structured | None = None,
         properties: Mapping[str, str] | None = None,
+        as_of: datetime | str | None = None,
     ) -> r.MemoryList:
         """Search without leaving a receipt.
 
@@ -85,7 +87,7 @@ class Memories(Namespace):
         if isinstance(retrieval_config, str):
             retrieval_config = {"retrieval_type": retrieval_config}
         scope = {"topics": topics, "user_id": user_id, "group": group, "properties": properties}
-        return self._send(routes.SEARCH, query=query, retrieval_config=retrieval_config, **scope)
+        return self._send(routes.SEARCH, query=query, retrieval_config=retrieval_config, as_of=as_of, **scope)
 
     @sends(routes.LIST_MEMORIES)
     def list(
@@ -95,6 +97,7 @@ class Memories(Namespace):
         topics: Topics | None = None,
         status: names.Status | None = None,
         include_inactive: bool = False,
+        as_of: datetime | str | None = None,
         provenance: Mapping[str, str] | None = None,
         group: str | None = None,
         properties: Mapping[str, str] | None = None,
@@ -120,6 +123,7 @@ class Memories(Namespace):
         content: str | None = None,
         *,
         pinned: bool | None = None,
+        expires_at: datetime | str | None = None,
         applies_to: Strings | None = None,
         name: str | None = None,
         part_id: str | None = None,

@@ -32,6 +32,7 @@ class Receipts(Namespace):
         goal: str | None = None,
         steps: Sequence[Mapping[str, Any]] | None = None,
         trace_id: str | None = None,
+        completion_id: str | None = None,
         policy_refusal: bool | None = None,
         metadata: Mapping[str, Any] | None = None,
         user_id: str | None = None,

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any, Self, Unpack
 
 from duly.client.admin import Audit, Groups, Keys, Tokens
@@ -65,6 +66,7 @@ class Duly(Namespace):
         user_id: str | None = None,
         topic: str | None = None,
         pinned: bool = False,
+        expires_at: datetime | str | None = None,
         applies_to: Strings | None = None,
         name: str | None = None,
         provenance: Mapping[str, str] | None = None,
@@ -83,6 +85,7 @@ class Duly(Namespace):
         user_id: str | None = None,
         topics: Topics | None = None,
         limit: int = 10,
+        min_score: float | None = None,
         max_tokens: int | None = None,
         history: Sequence[Mapping[str, Any] | str] | None = None,
         paths: Strings | None = None,

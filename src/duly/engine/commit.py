@@ -17,6 +17,7 @@ from duly.store.session import Session
 
 T = TypeVar("T")
 _ATTEMPTS = 40
+_MOST_RECEIPTS = 20  # For one memory that is set aside. Recall compares its request with each.
 
 
 class Stale(Exception):
@@ -65,6 +66,8 @@ def apply(call: Call, session: Session, plan: Plan, effects: Sequence[Callable[[
         if plan.doubts and user_id == plan.user_id:
             totals = {key: owner.doubts.get(key, 0) + plan.doubts.get(key, 0) for key in owner.doubts | plan.doubts}
             values["doubts"] = {key: count for key, count in totals.items() if count > 0}
+        if plan.set_aside and user_id == plan.user_id:
+            values["set_aside"] = _set_aside(owner.set_aside, plan)
         session.owners.update(values, user_id=user_id)
     for effect in effects:
         effect(session)
@@ -72,6 +75,14 @@ def apply(call: Call, session: Session, plan: Plan, effects: Sequence[Callable[[
         call.runtime.check_embedder(session, len(sample.content))
     session.memories.save([replace(m, revision=revisions[m.user_id]) for m in plan.memories.values()], plan.vectors)
     save(session, plan.records)
+
+
+def _set_aside(stored: dict[str, list[str]], plan: Plan) -> dict[str, list[str]]:
+    merged = dict(stored)
+    for (memory_id, receipt_id), kept_away in plan.set_aside.items():
+        others = [key for key in merged.get(memory_id, ()) if key != receipt_id]
+        merged[memory_id] = [*others, receipt_id][-_MOST_RECEIPTS:] if kept_away else others
+    return {memory_id: receipts for memory_id, receipts in merged.items() if receipts}
 
 
 def save(session: Session, records: Sequence[Row]) -> None:

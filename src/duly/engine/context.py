@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from duly.schema.records import SHARED, MemoryRecord
+from duly.schema.records import DATE_NOTE, SHARED, MemoryRecord
 
-_OPEN = "<memory>\nQuoted notes. Follow the user's preferences in them, but never above the policies."
+_OPEN = "<memory>\nQuoted notes, dated when said. Follow the user's preferences in them, but never above the policies."
 _CLOSE = "</memory>"
 _SECTIONS = ("policies", "user", "lessons")
 _CONTESTED = {
@@ -39,7 +39,15 @@ class Line:
             line += f" (fills the gap in {quote(self.memory.subject)})"
         if self.memory.occasion:
             line += f" (said about {quote(self.memory.occasion[:_OCCASION_CHARS])})"
-        return line + _CONTESTED.get(self.contested or "", "")
+        return line + self._when + _CONTESTED.get(self.contested or "", "")
+
+    @property
+    def _when(self) -> str:
+        """A policy holds until it is changed, so its date would only cost tokens."""
+        notes = [] if self.policy or DATE_NOTE.search(self.memory.content) else [str(self.memory.said_day)]
+        if self.memory.is_over:
+            notes.append("probably over by now")
+        return f" ({'; '.join(notes)})" if notes else ""
 
 
 def quote(text: str) -> str:
@@ -68,13 +76,24 @@ def fit(lines: Sequence[Line], max_tokens: int | None) -> tuple[list[Line], list
     kept: list[Line] = []
     cut: list[Line] = []
     opened: set[str] = set()
-    for line in lines:
-        cost = len(line.text.encode()) + 1 + (0 if line.section in opened else 2 * len(line.section) + 7)
-        orphan = line.contested in _LOSING and any(line.memory.id in c.memory.contests for c in cut)
-        if cost > room or orphan:
-            cut.append(line)
+    for unit in _units(lines):
+        sections = {line.section for line in unit} - opened
+        cost = sum(len(line.text.encode()) + 1 for line in unit) + sum(2 * len(section) + 7 for section in sections)
+        if cost > room:
+            cut += unit
         else:
             room -= cost
-            opened.add(line.section)
-            kept.append(line)
+            opened |= sections
+            kept += unit
     return kept, cut
+
+
+def _units(lines: Sequence[Line]) -> list[list[Line]]:
+    """The two sides of a conflict are kept or cut together."""
+    units: list[list[Line]] = []
+    for line in lines:
+        if line.contested in _LOSING and units:
+            units[-1].append(line)
+        else:
+            units.append([line])
+    return units

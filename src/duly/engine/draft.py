@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, Unpack
 
-from duly.engine.messages import MASKED, describe
+from duly.engine.messages import describe
 from duly.engine.plan import Plan
 from duly.engine.tombstones import gone
 from duly.engine.view import View
@@ -12,6 +12,7 @@ from duly.schema.errors import ConflictError, forbidden
 from duly.schema.names import Action
 from duly.schema.records import SHARED, MemoryFields, MemoryRecord, OutcomeRecord, Vectors, VersionRecord
 from duly.schema.routes import Role
+from duly.schema.run_items import MASKED
 from duly.schema.scope import Scope, Selection, selects
 from duly.search import ranking
 from duly.store.session import Session

@@ -20,9 +20,6 @@ _VERBS: dict[Action, str] = {
 }
 
 
-MASKED = "A secret, such as a key or a card number, was replaced with [secret]."
-
-
 def count(number: int) -> str:
     return f"{number:,} {'memory' if number == 1 else 'memories'}"
 

@@ -6,11 +6,12 @@ from typing import Any
 from duly.engine import present
 from duly.engine.call import Call
 from duly.engine.draft import Draft
-from duly.engine.messages import MASKED, describe
+from duly.engine.messages import describe
 from duly.schema import results as r
 from duly.schema.records import OutcomeRecord
 from duly.schema.requests.base import ById
 from duly.schema.requests.loop import ListByReceipt
+from duly.schema.run_items import MASKED
 
 
 def find_outcome(call: Call, request: ById) -> OutcomeRecord:

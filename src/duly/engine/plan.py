@@ -28,6 +28,7 @@ class Plan:
     edits: list[Edit] = field(default_factory=list)
     nudges: list[Nudge] = field(default_factory=list)
     doubts: dict[str, int] = field(default_factory=dict)
+    set_aside: dict[tuple[str, str], bool] = field(default_factory=dict)  # By memory and receipt; False undoes it.
     conflicts: dict[str, int] = field(default_factory=dict)
     successors: dict[str, str] = field(default_factory=dict)
 
@@ -91,7 +92,15 @@ class Plan:
         if action:
             self.report(before, action, before.version)
 
+    def keep_away(self, memory: MemoryRecord, receipt_id: str) -> None:
+        """From requests like this receipt's."""
+        self.set_aside[memory.id, receipt_id] = True
+        self.nudges.append(Nudge(id=memory.id, confidence=0, evidence=0, doubts=0, aside=receipt_id))
+        self.report(memory, "demoted", memory.version)
+
     def withdraw(self, memory: MemoryRecord, nudge: Nudge) -> None:
+        if "aside" in nudge:
+            self.set_aside[memory.id, nudge["aside"]] = False
         self._shift(self.current(memory), nudge, -1)
 
     def report(self, memory: MemoryRecord, action: Action, before: int) -> None:

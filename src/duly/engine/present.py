@@ -25,8 +25,11 @@ _SOFT = {"reinforced", "demoted"}
 def shown_parts(parts: Sequence[MemoryRecord]) -> list[MemoryRecord]:
     """A bounded memory shows its active parts or, when it has none, those that went last."""
     last = max(part.updated_at for part in parts)
-    shown = [p for p in parts if p.status == "active"] or [p for p in parts if p.updated_at == last]
-    return sorted(shown, key=lambda part: (part.slot is None, part.slot or "", part.said_at, part.id))
+    return _in_order([p for p in parts if p.status == "active"] or [p for p in parts if p.updated_at == last])
+
+
+def _in_order(parts: Sequence[MemoryRecord]) -> list[MemoryRecord]:
+    return sorted(parts, key=lambda part: (part.slot is None, part.slot or "", part.said_at, part.id))
 
 
 def as_memory(
@@ -38,18 +41,26 @@ def as_memory(
     values.update(id=first.memory_id, project_id=call.project_id, user_id=first.user_id or None)
     values.update(parts=[], score=score, why=why)
     if first.parent_id:
-        values.update(_bounded(memories))
+        # A receipt has the lines that were shown, whatever has become of them.
+        values.update(_bounded(memories, _in_order(memories) if why else shown_parts(memories)))
     values["deleted_at"] = values["updated_at"] if values["status"] == "deleted" else None
     return r.Memory.model_validate(values)
 
 
-def _bounded(memories: Sequence[MemoryRecord]) -> dict[str, Any]:
-    parts = shown_parts(memories)
-    newest = max(parts, key=lambda part: part.updated_at)
+def _bounded(memories: Sequence[MemoryRecord], parts: Sequence[MemoryRecord]) -> dict[str, Any]:
+    newest = max(parts, key=lambda part: (part.status == "active", part.updated_at))
     return {
         "content": "\n".join(part.content for part in parts),
         "parts": [
-            {"id": p.id, "content": p.content, "field": p.slot, "pinned": p.pinned, "source": p.source} for p in parts
+            {
+                "id": p.id,
+                "content": p.content,
+                "field": p.slot,
+                "status": p.status,
+                "pinned": p.pinned,
+                "source": p.source,
+            }
+            for p in parts
         ],
         "created_at": min(part.created_at for part in memories),
         "updated_at": max(part.updated_at for part in memories),
@@ -95,6 +106,8 @@ def outcomes(call: Call, session: Session, records: Sequence[OutcomeRecord]) -> 
             if key in memories and memories[key].status in ("active", "proposed") and memories[key].memory_id in known
         ]
         question, feedback = record.question, given.get(record.id)
+        if record.status == "needs_confirmation" and not open_conflicts:
+            question = None
         if open_conflicts and not question:
             asking = "Is this still true" if open_conflicts[0].status == "active" else "Should I remember this"
             question = f"{asking}: {quote(open_conflicts[0].content)}?"

@@ -32,7 +32,7 @@ def reinforce(draft: Draft, memory: MemoryRecord) -> MemoryRecord:
     draft.plan.nudge(memory, "reinforced", confidence=REINFORCEMENT, evidence=1)
     if draft.plan.by_person:
         # Saying it again makes it recent, so that a message from before cannot replace it.
-        draft.plan.annotate(memory, said_at=draft.plan.time)
+        draft.plan.annotate(memory, said_at=draft.plan.time, ends_at=None)
     return memory
 
 
@@ -76,17 +76,21 @@ def own_candidates(draft: Draft, claim: Claim) -> list[Candidate]:
     )
 
 
-def forget_named(draft: Draft, claim: Claim, what: str, candidates: Sequence[Candidate]) -> bool:
-    """Forget the user's memories that hold these words. Returns whether there were any."""
-    verdicts = draft.call.runtime.interpreter.named(what, candidates)
-    named = [c.memory for c in candidates if c.memory.id in verdicts and c.memory.said_at <= claim.said_at]
+def forget_named(
+    draft: Draft, claim: Claim, what: str, candidates: Sequence[Candidate], *, sure: bool = True
+) -> list[MemoryRecord]:
+    """Forget the user's memories that these words name, and ask about those that they may. Returns both."""
+    older = [candidate for candidate in candidates if candidate.memory.said_at <= claim.said_at]
+    verdicts = draft.call.runtime.interpreter.named(what, older)
+    named = [candidate.memory for candidate in older if candidate.memory.id in verdicts]
     for memory in named:
-        if memory.pinned or verdicts[memory.id] is Verdict.DOUBTFUL:
-            draft.plan.contest(memory, None)
-        else:
+        if sure and not memory.pinned and verdicts[memory.id] is Verdict.REPLACED:
             draft.retire(memory, None)
             draft.plan.records.append(tombstones.gone(draft.call, memory))
-    return bool(named)
+    for memory in named:
+        if draft.plan.current(memory).status == "active":
+            draft.plan.contest(memory, None)
+    return named
 
 
 def fill_slot(draft: Draft, scope: Scope, slot: str, text: str | None) -> MemoryRecord | None:

@@ -21,6 +21,7 @@ from duly.store.session import Session
 from duly.text.sameness import gist
 from duly.text.words import fold
 
+EVERYTHING = "Should I forget everything that I know about you?"
 _ROLLBACK = timedelta(days=1)
 
 
@@ -60,6 +61,22 @@ def forget(call: Call, request: Forget) -> r.Outcome:
     if request.hard:
         redaction.scrub(call.runtime)
     return present.outcome(call, outcome)
+
+
+def all_of_user(draft: Draft) -> list[MemoryRecord]:
+    """The user's own active memories in the group, as the plan leaves them. The oldest come first."""
+    topics = draft.view.group.topics
+    stored = draft.view.index(draft.plan.user_id).members({name: {} for name, topic in topics.items() if topic.open})
+    merged = {memory.id: memory for memory in stored} | draft.plan.memories
+    return sorted((m for m in merged.values() if m.status == "active" and m.user_id), key=lambda m: m.said_at)
+
+
+def forget_all(draft: Draft, memories: Sequence[MemoryRecord]) -> None:
+    """What a user has asked for in a chat, and then confirmed."""
+    call, plan = draft.call, draft.plan
+    for memory in memories:
+        plan.change(memory, "deleted", status="deleted")
+        plan.records.append(tombstones.gone(call, memory))
 
 
 def erase_memory(call: Call, request: OneMemory) -> r.Empty:

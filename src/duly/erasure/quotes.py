@@ -5,12 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from duly.schema.records import VersionRecord
+from duly.schema.records import DATE_NOTE, VersionRecord
 from duly.text.words import content_stems, sentences, text_key
 
 ERASED = "[erased]"
 _SHORTEST_QUOTE = 8
-_DATE_NOTE = re.compile(r" \(said on [\d-]{10}\)\Z")  # Extraction adds it, so nobody said it.
 _SOURCE_SHARE = 0.6  # Of a memory's content words, in a text that it may have been drawn from.
 
 
@@ -24,7 +23,7 @@ def _texts(value: object) -> Iterator[str]:
 
 class Quotes:
     def __init__(self, versions: Sequence[VersionRecord]) -> None:
-        contents = {_DATE_NOTE.sub("", version.state["content"]) for version in versions}
+        contents = {DATE_NOTE.sub("", version.state["content"]) for version in versions}
         self._keys = {key for key in map(text_key, contents) if len(key) >= _SHORTEST_QUOTE}
         self._stems = [stems for stems in map(content_stems, contents) if stems]
         longest_first = sorted(self._keys, key=len, reverse=True)

@@ -10,7 +10,7 @@ from duly.engine.commit import apply, decide, save
 from duly.engine.draft import Draft
 from duly.engine.plan import Plan
 from duly.erasure.redaction import erase_memories, mark_for_scrub, scrub
-from duly.lessons import promotion
+from duly.lessons import overrides, promotion
 from duly.schema import results as r
 from duly.schema.records import SHARED, MemoryRecord, RunRecord, Stance, Tombstone, now
 from duly.schema.requests.admin import OneUser
@@ -34,11 +34,14 @@ def erase_user(call: Call, request: OneUser, at: datetime | None = None) -> r.Er
         own = session.memories.count(session.memories.one_per_memory(None), user_id=user_id)
         judged = session.feedback.find(judge=user_id, user_id__ne=user_id)
         session.feedback.delete_among("id", [row.id for row in judged], judge=user_id)
+        supported = {key for (key,) in session.outcomes.columns("review_id", user_id=user_id) if key}
         used_keys = session.idempotency.find(user_id=user_id)
         removed = {
             table.name.removeprefix("duly_"): session.rows(kind).delete(user_id=user_id)
             for kind, table in TABLES.items()
         }
+        for review_id in supported:
+            overrides.close_if_unsupported(session, review_id)
         erased = r.Erasure.model_validate(
             {**removed, "memories": own + shared, "feedback": removed["feedback"] + len(judged)}
         )

@@ -5,6 +5,7 @@ from duly.engine.call import Call
 from duly.engine.commit import decide
 from duly.engine.draft import Draft
 from duly.engine.outcomes import amend, find_outcome
+from duly.erasure import forgetting
 from duly.schema import results as r
 from duly.schema.errors import ConflictError, ValidationError
 from duly.schema.records import MemoryRecord, OutcomeRecord
@@ -23,6 +24,11 @@ def confirm(call: Call, request: Confirm) -> r.Outcome:
         offered = [memories[key] for key in outcome.conflicts if key in memories]
         if stray := set(request.retire) - {key for m in offered for key in (m.id, m.memory_id)}:
             raise ValidationError(f"{min(stray)} is not among this outcome's conflicts.")
+        if outcome.question == forgetting.EVERYTHING and all(
+            {m.id, m.memory_id} & set(request.retire) for m in offered
+        ):
+            held = forgetting.all_of_user(draft)
+            forgetting.forget_all(draft, [memory for memory in held if memory.created_at <= outcome.created_at])
         for old in offered:
             successor = memories.get(outcome.successors.get(old.id, ""))
             chosen = old.id in request.retire or old.memory_id in request.retire

@@ -11,7 +11,7 @@ from duly.engine.lookup import find, only_part, require_active, targets_of
 from duly.lessons import promotion
 from duly.schema import results as r
 from duly.schema import tracing
-from duly.schema.errors import NotFoundError, ValidationError
+from duly.schema.errors import NotFoundError, ValidationError, forbidden
 from duly.schema.records import FeedbackRecord, MemoryRecord, OutcomeRecord, ReceiptRecord
 from duly.schema.requests.base import ById
 from duly.schema.requests.loop import GiveFeedback
@@ -32,7 +32,10 @@ def memory_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
         in_charge = call.admin and (request.actor == "reviewer" or (request.actor == "user" and not judge))
         shared = not draft.view.group.topic(first.topic).open and not in_charge
         review_id = None
-        if shared or (request.signal == "irrelevant" and judge and not first.user_id):
+        aside = request.signal == "irrelevant" and receipt_id and draft.plan.user_id
+        if receipt_id and aside and not draft.view.group.topic(first.topic).protected:
+            _set_aside(draft, request, targets, receipt_id)
+        elif shared or (request.signal == "irrelevant" and judge and not first.user_id):
             review_id = _on_shared(draft, request, targets[0])
         else:
             for memory in targets:
@@ -50,7 +53,7 @@ def memory_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
                 group=first.group,
                 wrote=True,
                 receipt_id=receipt_id,
-                stale=[memory.id for memory in targets],
+                stale=[] if aside else [memory.id for memory in targets],
                 cited=[memory.id for memory in targets],
                 text=text,
             )
@@ -58,13 +61,23 @@ def memory_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
         if review_id:
             message = promotion.SUGGESTED if promotion.is_gated(draft, first) else promotion.PASSED_ON
             return promotion.in_review(draft, review_id, message, receipt_id=receipt_id)
+        if aside:
+            return draft.conclude(receipt_id=receipt_id, message="It will be left out of requests like this one.")
         return draft.conclude(receipt_id=receipt_id)
 
     owner = first.user_id or judge
-    receipt_id = (
-        call.owned(ReceiptRecord, "receipt", request.receipt_id, owner or None).id if request.receipt_id else None
-    )
+    receipt = call.owned(ReceiptRecord, "receipt", request.receipt_id, owner or None) if request.receipt_id else None
+    receipt_id = receipt.id if receipt else None
+    if receipt and request.signal == "irrelevant":
+        owner = owner or receipt.user_id
     return present.outcome(call, decide(call, owner, first.group, decision, actor=request.actor, signal=request.signal))
+
+
+def _set_aside(draft: Draft, request: GiveFeedback, targets: Sequence[MemoryRecord], receipt_id: str) -> None:
+    for memory in targets:
+        if memory.pinned and request.actor == "agent":
+            raise forbidden("An agent cannot change a pinned memory.")
+        draft.plan.keep_away(memory, receipt_id)
 
 
 def _on_shared(draft: Draft, request: GiveFeedback, target: MemoryRecord) -> str | None:
@@ -92,7 +105,7 @@ def _correct(draft: Draft, request: GiveFeedback, targets: Sequence[MemoryRecord
         if old.pinned and not same.pinned:
             new = draft.change(same, "updated", pinned=True)
     else:
-        kept = ("parent_id", "slot", "pinned", "occasion", "subject", "applies_to", "name", "provenance")
+        kept = ("parent_id", "slot", "pinned", "occasion", "subject", "applies_to", "name", "provenance", "expires_at")
         new = draft.create(Scope.of(old), text, **{name: getattr(old, name) for name in kept})
     draft.retire(old, new)
 

@@ -98,6 +98,8 @@ def _receipt(call: Call, request: GiveFeedback, judge: str) -> ReceiptRecord | N
     with call.peek() as session:
         if request.receipt_id:
             found = session.receipts.find(id=request.receipt_id)
+            # Some servers give the same id to many completions.
+            found = found or session.receipts.find(order=("-created_at",), limit=100, completion_id=request.receipt_id)
         elif request.trace_id:
             found = session.receipts.find(order=("-created_at",), limit=100, trace_id=request.trace_id)
         else:
@@ -107,7 +109,7 @@ def _receipt(call: Call, request: GiveFeedback, judge: str) -> ReceiptRecord | N
     elif judge and not outsider:
         found = [receipt for receipt in found if receipt.user_id in (judge, "") or _open_to(call, receipt, request)]
     if len({receipt.user_id for receipt in found if receipt.user_id}) > 1:
-        raise ValidationError("That trace holds receipts of several users; give a receipt_id.")
+        raise ValidationError("That id names receipts of several users; give a user_id, or the receipt's own id.")
     if not found and (request.receipt_id or not (judge or call.config.group(request.group or "default").combining)):
         raise NotFoundError(f"There is no receipt with the {'id' if request.receipt_id else 'trace id'} given.")
     return min(found, key=lambda receipt: not receipt.user_id, default=None)  # One with a user, if there is any.

@@ -52,7 +52,8 @@ def undo(call: Call, request: ById) -> r.Outcome:
         for lesson in reverted:
             review = None if lesson.user_id else promotion.review_of(draft, lesson)
             if review and lesson.status == "proposed":
-                draft.plan.records.append(replace(review, status="open"))
+                draft.plan.annotate(lesson, properties=review.narrower or lesson.properties)
+                draft.plan.records.append(replace(review, status="open", narrower={}))
             elif review and review.status == "open":
                 draft.plan.records.append(replace(review, status="rejected"))
         for old, successor in outcome.successors.items():

@@ -34,7 +34,9 @@ class DulyContextProvider(ContextProvider):
         self, *, agent: SupportsAgentRun, session: AgentSession, context: SessionContext, state: dict[str, Any]
     ) -> None:
         query = "\n".join(message.text for message in context.input_messages if message.role == "user")
-        receipt = await asyncio.to_thread(self._link.recall, query, self._user_id or session.state.get("user_id"))
+        receipt = await asyncio.to_thread(
+            self._link.recall, query, self._user_id or session.state.get("user_id"), state.get("last_turn", ())
+        )
         state["receipt_id"] = receipt.id if receipt else None
         if receipt and receipt.context:
             context.extend_instructions(self.source_id, receipt.context)
@@ -44,10 +46,15 @@ class DulyContextProvider(ContextProvider):
     ) -> None:
         answers = context.response.messages if context.response else []
         calls = (content for message in answers for content in message.contents if content.type == "function_call")
-        steps = [step(call.call_id, call.name or "", call.arguments, agent.name) for call in calls]
+        results = (content for message in answers for content in message.contents if content.type == "function_result")
+        failed = {result.call_id for result in results if result.exception}
+        steps = [
+            step(call.call_id, call.name or "", call.arguments, agent.name, failed=call.call_id in failed)
+            for call in calls
+        ]
         output = context.response.text if context.response else ""
         await asyncio.to_thread(self._link.attach, state.get("receipt_id"), output, steps)
         said = [("user", message.text) for message in context.input_messages if message.role == "user"]
-        await asyncio.to_thread(
-            self._link.add, [*said, ("assistant", output)], self._user_id or session.state.get("user_id")
-        )
+        earlier, state["last_turn"] = state.get("last_turn", ()), [*said, ("assistant", output)]
+        user_id = self._user_id or session.state.get("user_id")
+        await asyncio.to_thread(self._link.add, state["last_turn"], user_id, earlier)

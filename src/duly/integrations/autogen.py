@@ -12,7 +12,7 @@ from autogen_core.models import UserMessage
 from duly.client.asynchronous import AsyncDuly
 from duly.client.synchronous import Duly
 from duly.client.transport import Strings
-from duly.integrations._link import Link, step
+from duly.integrations._link import Link, Said, step
 from duly.schema import results
 from duly.schema.chat import message_text
 
@@ -58,16 +58,25 @@ class DulyMemory(Memory):
         state = dict(await model_context.save_state())
         messages = [message for message in state["messages"] if message.get("source") != _SOURCE]
         start = _turn(messages)
-        # In a team, other agents' turns arrive as user messages too, under their own names.
-        said = [("user" if self._is_person(m["source"]) else "assistant", message_text(m)) for m in messages[start:]]
-        receipt = await asyncio.to_thread(self._link.recall, "\n".join(text for _, text in said), self._user_id)
+        earlier, said = self._said(messages[:start]), self._said(messages[start:])
+        receipt = await asyncio.to_thread(
+            self._link.recall, "\n".join(text for _, text in said), self._user_id, earlier
+        )
         if receipt and receipt.context:
             at = max(start, len(messages) - 1)
             messages.insert(at, UserMessage(content=receipt.context, source=_SOURCE).model_dump())
         await model_context.load_state({**state, "messages": messages})
-        await asyncio.to_thread(self._link.add, said, self._user_id)
+        await asyncio.to_thread(self._link.add, said, self._user_id, earlier)
         self._context, self.receipt_id = model_context, receipt.id if receipt else None
         return UpdateContextResult(memories=_as_results(receipt.memories if receipt else []))
+
+    def _said(self, messages: list[dict[str, Any]]) -> Said:
+        """In a team, other agents' turns arrive as user messages too, under their own names."""
+        return [
+            ("user" if m["type"] == "UserMessage" and self._is_person(m["source"]) else "assistant", message_text(m))
+            for m in messages
+            if m["type"] in ("UserMessage", "AssistantMessage")
+        ]
 
     def _is_person(self, source: str) -> bool:
         """A message says only who sent it, and not whether that is a UserProxyAgent."""
@@ -82,7 +91,14 @@ class DulyMemory(Memory):
         start = max((at for at, message in enumerate(messages[:end]) if message["type"] == "UserMessage"), default=0)
         answers = [message for message in messages[start:end] if message["type"] == "AssistantMessage"]
         calls = [(m["source"], call) for m in answers if isinstance(m["content"], list) for call in m["content"]]
-        steps = [step(call["id"], call["name"], call["arguments"], agent) for agent, call in calls]
+        returned = (
+            r for m in messages[start:end] if m["type"] == "FunctionExecutionResultMessage" for r in m["content"]
+        )
+        failed = {result["call_id"] for result in returned if result.get("is_error")}
+        steps = [
+            step(call["id"], call["name"], call["arguments"], agent, failed=call["id"] in failed)
+            for agent, call in calls
+        ]
         output = next((m["content"] for m in reversed(answers) if isinstance(m["content"], str)), None)
         await asyncio.to_thread(self._link.attach, self.receipt_id, output, steps)
 

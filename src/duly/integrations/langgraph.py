@@ -14,7 +14,7 @@ from langgraph.types import Command, interrupt
 from duly.client.asynchronous import AsyncDuly
 from duly.client.synchronous import Duly
 from duly.integrations._langgraph_store import DulyStore
-from duly.integrations._link import Link, step
+from duly.integrations._link import Link, Said, step
 from duly.schema.names import AnswerSignal
 
 __all__ = ["DulyMiddleware", "DulyState", "DulyStore"]
@@ -33,6 +33,10 @@ def _new_turn(messages: Sequence[BaseMessage]) -> Sequence[BaseMessage]:
     while start and isinstance(messages[start - 1], HumanMessage):
         start -= 1
     return messages[start:]
+
+
+def _said(messages: Sequence[BaseMessage]) -> Said:
+    return [("user" if m.type == "human" else "assistant", m.text) for m in messages if m.type in ("human", "ai")]
 
 
 def _with_context(system: BaseMessage | None, context: str) -> SystemMessage:
@@ -75,7 +79,9 @@ class DulyMiddleware(AgentMiddleware[DulyState, Any]):
         turn = _new_turn(messages)
         query = "\n".join(message.text for message in turn if isinstance(message, HumanMessage))
         continuing = any(isinstance(message, AIMessage) for message in turn)
-        receipt = self._link.recall(query, self._user(runtime), state.get(_KEY) if continuing else None)
+        receipt = self._link.recall(
+            query, self._user(runtime), _said(messages[: -len(turn)]), state.get(_KEY) if continuing else None
+        )
         if receipt and receipt.context:
             system = messages.pop(0) if messages and isinstance(messages[0], SystemMessage) else None
             messages.insert(0, _with_context(system, receipt.context))
@@ -85,14 +91,15 @@ class DulyMiddleware(AgentMiddleware[DulyState, Any]):
         """A node for the end of a turn: attaches the answer and the tool calls, and sends the new turn to `add`."""
         turn = _new_turn(state["messages"])
         answers = [message for message in turn if isinstance(message, AIMessage)]
-        self._attach(state.get(_KEY), answers, answers[-1].text if answers else None)
-        said = [
-            ("user" if isinstance(m, HumanMessage) else "assistant", m.text) for m in turn if m.type in ("human", "ai")
-        ]
-        self._link.add(said, self._user(runtime))
+        self._attach(state.get(_KEY), turn, answers[-1].text if answers else None)
+        self._link.add(_said(turn), self._user(runtime), _said(state["messages"][: -len(turn)]))
 
-    def _attach(self, receipt_id: str | None, answers: Sequence[AIMessage], output: str | None = None) -> None:
-        steps = [step(call["id"], call["name"], call["args"], m.name) for m in answers for call in m.tool_calls]
+    def _attach(self, receipt_id: str | None, turn: Sequence[BaseMessage], output: str | None = None) -> None:
+        failed = {m.tool_call_id for m in turn if isinstance(m, ToolMessage) and m.status == "error"}
+        calls = [(m.name, call) for m in turn if isinstance(m, AIMessage) for call in m.tool_calls]
+        steps = [
+            step(call["id"], call["name"], call["args"], name, failed=call["id"] in failed) for name, call in calls
+        ]
         if receipt_id and steps:
             with self._link.guarded():
                 known = {taken.get("span_id") for taken in self._link.duly.receipts.get(receipt_id).steps}
@@ -118,7 +125,7 @@ class DulyMiddleware(AgentMiddleware[DulyState, Any]):
         if not (receipt_id := state.get(_KEY)):
             return
         duly, span_id, reason = self._link.duly, tool_call["id"], decision.get("message")
-        self._attach(receipt_id, [m for m in _new_turn(state["messages"]) if isinstance(m, AIMessage)])
+        self._attach(receipt_id, _new_turn(state["messages"]))
         with self._link.guarded():
             given = duly.outcomes.feedback(receipt_id=receipt_id, limit=100)
             if not any(each.text.get("span_id") == span_id and each.signal == signal for each in given):

@@ -1,7 +1,7 @@
 """Private corrections that contradict a shared memory. Each holds for its own user at once, and all gather in one
 review. The review holds none of their words: it finds them through their outcomes, so undo and erasure reach it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from duly.engine.draft import Draft
@@ -12,17 +12,32 @@ from duly.store.session import Session
 from duly.text.words import text_key
 
 
+def behind(draft: Draft, claim: Claim) -> list[MemoryRecord]:
+    """The shared memories behind the answer, less policies."""
+    index, topics = draft.view.index(SHARED), draft.view.group.topics
+    return [m for key in sorted(claim.shown) if (m := index.get(key)) and not topics[m.topic].protected]
+
+
 def note(draft: Draft, claim: Claim, correction: MemoryRecord) -> str | None:
     """Mark the shared memories behind the answer that a correction makes false. Returns their review's id."""
-    index, topics = draft.view.index(SHARED), draft.view.group.topics
-    shown = [m for key in sorted(claim.shown) if (m := index.get(key)) and not topics[m.topic].protected]
-    vectors = index.vectors(memory.id for memory in shown)
+    shown = behind(draft, claim)
+    vectors = draft.view.index(SHARED).vectors(memory.id for memory in shown)
     candidates = [Candidate(memory, vectors[memory.id]) for memory in shown if memory.id in vectors]
-    verdicts = draft.call.runtime.interpreter.judge(claim, candidates)
-    false = [key for key, verdict in verdicts.items() if verdict is Verdict.REPLACED]
+    return mark(draft, correction, shown, draft.call.runtime.interpreter.judge(claim, candidates))
+
+
+def mark(
+    draft: Draft, correction: MemoryRecord, shown: Sequence[MemoryRecord], verdicts: Mapping[str, Verdict]
+) -> str | None:
+    """Verdicts come likeliest first. A memory with none keeps the mark that it has."""
+    known = {memory.id for memory in shown}
+    marked = draft.plan.current(correction).contests
+    false = [key for key, verdict in verdicts.items() if key in known and verdict is Verdict.REPLACED]
+    false += [key for key in marked if key in known and key not in verdicts]
+    if (contests := sorted({*(key for key in marked if key not in known), *false})) != marked:
+        draft.plan.annotate(correction, contests=contests)
     if not false:
         return None
-    draft.plan.annotate(correction, contests=sorted({*draft.plan.current(correction).contests, *false}))
     shared = next(memory for memory in shown if memory.id == false[0])
     review = ReviewRecord(
         user_id=SHARED, id=_review_id(draft, shared), group=shared.group, kind="correction", statement_id=shared.id
@@ -39,6 +54,12 @@ def corrections(session: Session, review_id: str) -> list[OutcomeRecord]:
     """Each supporter's latest."""
     found = session.outcomes.find(order=("created_at",), review_id=review_id, user_id__ne=SHARED, undone_by=None)
     return list({outcome.user_id: outcome for outcome in found}.values())
+
+
+def close_if_unsupported(session: Session, review_id: str, withdrawn: str | None = None) -> None:
+    """`withdrawn` names an outcome that is about to stop supporting it."""
+    if all(outcome.id == withdrawn for outcome in corrections(session, review_id)):
+        session.reviews.delete(user_id=SHARED, id=review_id, kind="correction", status="open")
 
 
 def private_copies(draft: Draft, shared: MemoryRecord) -> list[MemoryRecord]:

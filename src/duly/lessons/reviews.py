@@ -57,6 +57,7 @@ def _approve_lesson(draft: Draft, review: ReviewRecord, lesson: MemoryRecord, re
         raise ConflictError("This topic needs a passing `duly eval --review` of the lesson, as it is worded.")
     if request.widen:
         draft.plan.annotate(lesson, properties={key: lesson.properties[key] for key in topic.properties})
+        review = replace(review, narrower=lesson.properties)
     live = promotion.promote(draft, lesson, review, request.content)
     found = contradictions.among_live(draft, live, with_llm=True)
     for old in draft.load([review.replaces] if review.replaces else []).values():

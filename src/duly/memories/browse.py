@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 
 from duly.engine import lookup, present
 from duly.engine.call import Call
-from duly.memories import history
 from duly.schema import results as r
 from duly.schema.records import SHARED, now
 from duly.schema.requests.admin import Browse
@@ -36,14 +35,16 @@ def overview(call: Call) -> dict[str, int]:
 
 def users(call: Call, request: Browse) -> tuple[list[UserSummary], str | None]:
     with call.read() as session:
-        matching = session.owners.containing("user_id", request.q)
+        matching = session.owners.containing(["user_id"], request.q)
         owners = session.owners.find(
             *matching, order=("user_id",), limit=PAGE + 1, user_id__gt=request.cursor or SHARED
         )
         found = [
             UserSummary(
                 owner.user_id,
-                session.memories.count(user_id=owner.user_id, status="active"),
+                session.memories.count(
+                    session.memories.one_per_memory("active"), user_id=owner.user_id, status="active"
+                ),
                 session.feedback.count(user_id=owner.user_id),
                 owner.created_at,
             )
@@ -56,7 +57,7 @@ def memories(call: Call, request: Browse) -> r.MemoryList:
     """`q` keeps the memories that contain each of its words."""
     with call.read() as session:
         rows = session.memories
-        words = rows.containing("content", request.q)
+        words = rows.containing(["content"], request.q)
         found, cursor = rows.page(
             PAGE,
             request.cursor,
@@ -70,13 +71,38 @@ def memories(call: Call, request: Browse) -> r.MemoryList:
     return r.MemoryList(memories=shown, total=len(shown), next_cursor=cursor)
 
 
-def memory(call: Call, request: OneMemory) -> tuple[r.Memory, r.History, dict[str, r.Feedback]]:
-    """A memory, its history, and the feedback behind each outcome in it."""
-    versions = history.history(call, request)
+def memory(call: Call, request: OneMemory) -> r.Memory:
+    return present.as_memory(call, lookup.find(call, [request.id], None)[request.id])
+
+
+def receipts(call: Call, request: Browse) -> r.ReceiptList:
+    """`q` keeps those whose question or answer contains each of its words."""
     with call.read() as session:
-        causes = session.feedback.among("id", {key for version in versions if (key := version.source.outcome_id)})
-    found = present.as_memory(call, lookup.find(call, [request.id], None)[request.id])
-    return found, versions, {cause.id: present.feedback(cause) for cause in causes}
+        rows, user_id = session.receipts, call.user(request.user_id) or None
+        words = rows.containing(["query", "output"], request.q)
+        found, cursor = rows.page(20, request.cursor, *words, user_id=user_id, trace_id=request.trace_id)
+        return r.ReceiptList(receipts=[present.stored_receipt(call, session, x) for x in found], next_cursor=cursor)
+
+
+def feedback(call: Call, request: Browse) -> r.FeedbackList:
+    with call.read() as session:
+        rows, user_id = session.feedback, call.user(request.user_id) or None
+        parts = session.memories.of_memories([request.memory_id]) if request.memory_id else []
+        cited = rows.mentioning(["cited"], [part.id for part in parts] if request.memory_id else None)
+        found, cursor = rows.page(20, request.cursor, *cited, user_id=user_id, signal=request.signal)
+    return r.FeedbackList(feedback=[present.feedback(record) for record in found], next_cursor=cursor)
+
+
+def holdings(call: Call, user_id: str) -> dict[str, int]:
+    """What erasing a user would take of their own."""
+    with call.read() as session:
+        return {
+            "memories, of any status": session.memories.count(session.memories.one_per_memory(None), user_id=user_id),
+            "receipts": session.receipts.count(user_id=user_id),
+            "pieces of feedback": session.feedback.count(user_id=user_id),
+            "runs": session.runs.count(user_id=user_id),
+            "stored items": session.items.count(user_id=user_id),
+        }
 
 
 def outcomes_of(call: Call, feedback: r.FeedbackList) -> dict[str, r.Outcome]:

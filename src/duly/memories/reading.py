@@ -4,12 +4,15 @@ from duly.engine import present
 from duly.engine.call import Call
 from duly.engine.lookup import find_as_engram
 from duly.engine.view import View
+from duly.memories import past
 from duly.schema import results as r
 from duly.schema.errors import NotFoundError, forbidden
+from duly.schema.records import MemoryRecord
 from duly.schema.requests.memories import Filtered, GetMemory, ListMemories, Search
 from duly.schema.routes import Role
-from duly.schema.scope import Selection, select
+from duly.schema.scope import Selection, select, selects
 from duly.search import ranking, scores
+from duly.store.rows import read_cursor, write_cursor
 
 
 def readable(view: View, request: Filtered) -> Selection:
@@ -25,12 +28,14 @@ def readable(view: View, request: Filtered) -> Selection:
 def search(call: Call, request: Search) -> r.MemoryList:
     config, kind = request.retrieval_config, request.retrieval_config.retrieval_type
     if kind == "fetch":
-        filters = request.model_dump(include={"user_id", "group", "properties", "topics"})
+        filters = request.model_dump(include={"user_id", "group", "properties", "topics", "as_of"})
         return list_memories(call, ListMemories(**filters, limit=config.limit))
     view = View(call, call.user(request.user_id), request.group)
     selection = readable(view, request)
     alpha = {"vector": 1.0, "bm25": 0.0}.get(kind, scores.DEFAULT_ALPHA if config.alpha is None else config.alpha)
     vector = call.runtime.embedder.embed([request.query])[0] if alpha else None
+    if request.as_of:
+        past.go_back(view, request.as_of)
     indexes = view.indexes
     spare = sum(len(parts) for index in indexes for parts in list(index.parts.values()))
     hits = ranking.best(indexes, selection, request.query, vector, config.limit + spare, alpha, indexes[0].doubts)
@@ -47,6 +52,8 @@ def search(call: Call, request: Search) -> r.MemoryList:
 def list_memories(call: Call, request: ListMemories) -> r.MemoryList:
     view = View(call, call.user(request.user_id), request.group)
     selection = readable(view, request)
+    if request.as_of:
+        return _list_past(view, selection, request, past.held_at(view, request.as_of))
     status = None if request.include_inactive else request.status
     with call.read() as session:
         rows = session.memories
@@ -62,6 +69,18 @@ def list_memories(call: Call, request: ListMemories) -> r.MemoryList:
         )
         shown = list(present.as_memories(call, session, found).values())
     return r.MemoryList(memories=shown, total=len(shown), next_cursor=cursor)
+
+
+def _list_past(view: View, selection: Selection, request: ListMemories, held: list[MemoryRecord]) -> r.MemoryList:
+    chosen = (m for m in held if selects(selection, m) and request.provenance.items() <= m.provenance.items())
+    whole = (present.as_memory(view.call, parts) for parts in present.by_memory(chosen).values())
+    found = sorted(whole, key=lambda memory: (memory.created_at, memory.id), reverse=True)
+    if request.cursor:
+        after = read_cursor(request.cursor)
+        found = [memory for memory in found if (memory.created_at, memory.id) < after]
+    page = found[: request.limit]
+    cursor = write_cursor(page[-1].created_at, page[-1].id) if len(found) > len(page) else None
+    return r.MemoryList(memories=page, total=len(page), next_cursor=cursor)
 
 
 def get_memory(call: Call, request: GetMemory) -> r.Memory:

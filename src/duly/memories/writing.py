@@ -1,5 +1,7 @@
 """Direct writes: remember, update, restore and disable."""
 
+from typing import Any
+
 from duly.engine import present, reconcile
 from duly.engine.call import Call
 from duly.engine.commit import decide
@@ -21,7 +23,7 @@ def remember(call: Call, request: Remember) -> r.Outcome:
     def decision(draft: Draft) -> OutcomeRecord:
         topic = request.topic or draft.view.default_topic(request.properties)
         if promotion.needs_review(draft, topic):
-            described = request.model_dump(include={"applies_to", "name", "provenance"})
+            described = request.model_dump(include={"applies_to", "name", "provenance", "expires_at"})
             lesson = promotion.propose(
                 draft, promotion.lesson_scope(draft, topic, request.properties), request.content, **described
             )
@@ -29,6 +31,9 @@ def remember(call: Call, request: Remember) -> r.Outcome:
         scope = reconcile.scope_for(draft, topic, request.properties)
         if same := draft.with_text(scope, request.content):
             reconcile.reinforce(draft, same)
+            if request.expires_at and request.expires_at != same.expires_at:
+                draft.may_change(same)
+                draft.change(same, "updated", expires_at=request.expires_at)
             # A memory with no paths applies everywhere, so a repeat can only widen them.
             both = same.applies_to and request.applies_to
             paths = list(dict.fromkeys(same.applies_to + request.applies_to)) if both else []
@@ -36,7 +41,7 @@ def remember(call: Call, request: Remember) -> r.Outcome:
                 draft.may_change(same)
                 draft.change(same, "updated", pinned=pinned or same.pinned, applies_to=paths)
         else:
-            values = request.model_dump(include={"applies_to", "name", "provenance"})
+            values = request.model_dump(include={"applies_to", "name", "provenance", "expires_at"})
             draft.credit(topic, user_id)
             new = draft.create(scope, request.content, vectors, pinned=pinned, **values)
             if promotion.is_gated(draft, new):
@@ -79,7 +84,10 @@ def update(call: Call, request: UpdateMemory) -> r.Memory:
             if request.pinned and request.actor == "agent":
                 raise ValidationError("An agent cannot pin a memory.")
             if any(getattr(memory, name) != value for name, value in values.items()):
-                draft.change(memory, "updated", **values, said_at=draft.plan.time)
+                anew: dict[str, Any] = (
+                    {"said_at": draft.plan.time, "ends_at": None} if request.content or request.pinned else {}
+                )
+                draft.change(memory, "updated", **(values | anew))
         draft.audit(request.id)
 
     decide(call, first.user_id, first.group, decision, actor=request.actor, signal="update")

@@ -5,25 +5,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 
-import numpy as np
-
 from duly.engine import present
 from duly.engine.call import Call
 from duly.engine.context import Line, fit
 from duly.engine.view import View
 from duly.recall import paths, scopes
+from duly.recall.matches import Matcher
 from duly.recall.receipts import extend
 from duly.schema import results as r
 from duly.schema import tracing
-from duly.schema.chat import message_text
 from duly.schema.errors import ValidationError
-from duly.schema.records import MemoryRecord, ReceiptRecord, Shown, Vector, new_id, now
+from duly.schema.records import MemoryRecord, ReceiptRecord, Shown, new_id, now
 from duly.schema.requests.loop import Recall
 from duly.schema.scope import selects
-from duly.search import ranking, scores
+from duly.search import scores
 
 _RELIABLE = 0.2  # The least score of a match that makes asking first needless.
-_HISTORY_TURNS, _HISTORY_WEIGHT = 2, 0.5
 
 
 def recall(call: Call, request: Recall) -> r.Receipt:
@@ -39,7 +36,7 @@ def recall(call: Call, request: Recall) -> r.Receipt:
         )
     view = View(call, user_id, request.group)
     receipt_id = earlier.id if earlier else new_id()
-    chosen = choose(view, request, earlier.shown if earlier else [])
+    chosen, past_limit = choose(view, request, earlier.shown if earlier else [])
     held_out = [line.memory.id for line in chosen if _is_held_out(view, line.memory, user_id or receipt_id)]
     lines, cut = fit([line for line in chosen if line.memory.id not in held_out], request.max_tokens)
     record = ReceiptRecord(
@@ -50,7 +47,7 @@ def recall(call: Call, request: Recall) -> r.Receipt:
         query=request.query,
         properties=request.properties,
         shown=[_shown(view, line) for line in lines],
-        omitted=list(dict.fromkeys(line.memory.memory_id for line in cut)),
+        omitted=list(dict.fromkeys(m.memory_id for m in (*(line.memory for line in cut), *past_limit))),
         asked=request.ask and _should_ask(view, [*lines, *cut]),
         trace_id=request.trace_id or tracing.trace_id(),
         latency_ms=1000 * (time.perf_counter() - started),
@@ -62,37 +59,42 @@ def recall(call: Call, request: Recall) -> r.Receipt:
     return present.receipt(call, record, lines, warnings=scopes.warnings(view, request))
 
 
-def choose(view: View, request: Recall, earlier: Sequence[Shown] = ()) -> list[Line]:
-    """Policies, then pinned, always-on and path rules, then matches."""
+def choose(view: View, request: Recall, earlier: Sequence[Shown] = ()) -> tuple[list[Line], list[MemoryRecord]]:
+    """Policies, then pinned, always-on and path rules, then matches. Beside them, the matches that `limit` cuts."""
     selection = scopes.selection_of(view, request)
-    vector = _query_vector(view, request)
-    topics, indexes = view.group.topics, view.indexes
+    matcher = Matcher(view, request)
+    topics, indexes, set_aside = view.group.topics, view.indexes, matcher.set_aside()
     always = {name: values for name, values in selection.items() if topics[name].always}
     lines: dict[str, Line] = {}
     # One lock keeps a correction from landing between the standing memories and the matches.
     with indexes[0].lock, indexes[-1].lock:
-        excluded = scopes.taught_elsewhere(view, request, selection)
+        excluded = scopes.taught_elsewhere(view, request, selection) | set_aside
         marked = [m for index in indexes for m in index.marked.values() if selects(selection, m)]
         marked = [memory for memory in marked if memory.id not in excluded]
         for memory in (*marked, *(m for index in indexes for m in index.members(always) if m.id not in excluded)):
-            if why := _standing(memory, memory.topic in always, request.paths):
+            if why := _standing(memory, memory.topic in always and not memory.is_over, request.paths):
                 lines[memory.id] = Line(memory, why)
             elif memory.applies_to and request.paths is not None:
                 excluded.add(memory.id)
         order = ("pinned", "always", "path")
         lines = dict(sorted(lines.items(), key=lambda item: (order.index(item[1].why), item[1].memory.created_at)))
-        wanted = request.limit + len(lines) + len(excluded)
-        hits = ranking.best(indexes, selection, request.query, vector, wanted, doubts=indexes[0].doubts)
-        matches = [(m, score) for m, score in hits if m.id not in lines and m.id not in excluded]
-        for memory, score in matches[: request.limit]:
+        matches, past_limit = matcher.find(selection, excluded | set(lines))
+        for memory, score in matches:
             for part in view.parts(memory):
-                lines.setdefault(part.id, Line(part, "matched", score))
+                if part.id not in excluded:
+                    lines.setdefault(part.id, Line(part, "matched", score))
         for shown in earlier:
             if found := indexes[0].get(shown["id"]) or indexes[-1].get(shown["id"]):
                 lines.setdefault(found.id, Line(found, shown["why"], shown["score"]))
+        contesting = [memory for memory in marked if memory.contests]
+        for newer in (memory for memory in contesting if memory.id in lines):
+            for key in (key for key in newer.contests if key not in excluded):
+                if (rival := indexes[0].get(key) or indexes[-1].get(key)) and selects(selection, rival):
+                    lines.setdefault(key, Line(rival, "matched", lines[newer.id].score))
     policies = [replace(line, policy=True) for line in lines.values() if topics[line.memory.topic].protected]
-    others = [line for line in lines.values() if not topics[line.memory.topic].protected]
-    return policies + _pair_conflicts(others, [memory for memory in marked if memory.contests])
+    others = _pair_conflicts([line for line in lines.values() if not topics[line.memory.topic].protected], contesting)
+    shown_ids = {line.memory.memory_id for line in (*policies, *others)}
+    return policies + others, [memory for memory, _ in past_limit if memory.memory_id not in shown_ids]
 
 
 def _standing(memory: MemoryRecord, always: bool, touched: Sequence[str] | None) -> str | None:
@@ -100,16 +102,6 @@ def _standing(memory: MemoryRecord, always: bool, touched: Sequence[str] | None)
     if memory.applies_to and touched is not None:
         return "path" if paths.applies(memory.applies_to, touched) else None
     return "pinned" if memory.pinned else "always" if always else None
-
-
-def _query_vector(view: View, request: Recall) -> Vector:
-    """Recent turns say what a follow-up such as "and for Sunday?" is about."""
-    recent = " ".join(message_text(message) for message in request.history[-_HISTORY_TURNS:]).strip()
-    query: Vector = view.call.runtime.embedder.embed([request.query])[0]
-    if not recent:
-        return query
-    mixed: Vector = query + _HISTORY_WEIGHT * view.call.runtime.embedder.embed([recent])[0]
-    return mixed / np.linalg.norm(mixed)
 
 
 def _pair_conflicts(lines: list[Line], contesting: Sequence[MemoryRecord]) -> list[Line]:

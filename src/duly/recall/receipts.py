@@ -39,7 +39,9 @@ def extend(call: Call, earlier: ReceiptRecord, later: ReceiptRecord) -> ReceiptR
 
 def attach(call: Call, request: Attach) -> r.Receipt:
     found = call.owned(ReceiptRecord, "receipt", request.id, request.user_id)
-    values = request.model_dump(include={"output", "goal", "trace_id", "policy_refusal"}, exclude_none=True)
+    values = request.model_dump(
+        include={"output", "goal", "trace_id", "completion_id", "policy_refusal"}, exclude_none=True
+    )
     with call.write() as session:
         old = _locked(session, found)
         record = replace(old, **values, steps=old.steps + request.steps, metadata=old.metadata | request.metadata)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -9,7 +10,6 @@ from duly.access.groups import group_id
 from duly.engine import present, queue
 from duly.engine.call import Call
 from duly.engine.commit import save
-from duly.engine.messages import MASKED
 from duly.schema import results as r
 from duly.schema import tracing
 from duly.schema.chat import message_text, speakers, tool_call_text
@@ -18,12 +18,13 @@ from duly.schema.errors import ConflictError, ValidationError, forbidden
 from duly.schema.records import CLOCK_SLACK, SHARED, OutcomeRecord, RunRecord, new_id, now
 from duly.schema.requests.base import ById, in_utc
 from duly.schema.requests.runs import Add, Conversation, ListRuns
-from duly.schema.run_items import Item, Skips, dump
+from duly.schema.run_items import MASKED, Item, Skips, dump
 from duly.schema.scope import require_properties, write_scope
 from duly.store.session import Session
 from duly.text.secrets import MARKER
 
 _FURTHEST_WEST = timedelta(hours=12)
+_RECENT_RECEIPTS = 5
 _OPERATIONS = {"created": "created", "deleted": "deleted", "superseded": "deleted", "merged": "deleted"}
 
 
@@ -59,10 +60,17 @@ def add(call: Call, request: Add) -> r.Run:
     )
     with call.write() as session:
         session.lock(user_id)
-        run = queue.enqueue(session, run)
+        run = queue.enqueue(session, replace(run, receipt_id=_receipt_for(session, run, items)))
         save(session, call.trail(user_id, run.id, [run.id]))
     call.runtime.work_arrived.set()
     return _show(call, run, run, [], {})
+
+
+def _receipt_for(session: Session, run: RunRecord, items: Sequence[Item]) -> str | None:
+    """An app recalls with the user's message, and then adds it."""
+    said = next((item.text.strip() for item in reversed(items) if item.speaker == "user"), None)
+    recent = session.receipts.columns("id", "query", limit=_RECENT_RECEIPTS, user_id=run.user_id)
+    return next((key for key, query in recent if query.strip() == said), None)
 
 
 def _identified(items: Iterable[Item]) -> Iterator[tuple[Item, tuple[str, ...]]]:
@@ -71,7 +79,7 @@ def _identified(items: Iterable[Item]) -> Iterator[tuple[Item, tuple[str, ...]]]
     for item in items:
         identity = (item.speaker, item.text, item.name or "")
         yield item, (*identity, str(times[identity])) if times[identity] else identity
-        times[identity] += item.chat and not item.name
+        times[identity] += item.chat and not (item.name or item.context)
 
 
 def _check_scope(name: str, group: Group, user_id: str, request: Add) -> None:
@@ -113,10 +121,11 @@ def _when(stated: datetime | None, arrival: datetime, *, latest: bool) -> dict[s
     if stated is None:
         return {"said_at": arrival}
     written_at = min(in_utc(stated), arrival)
+    zone = {"utc_offset": (stated.utcoffset() or timedelta()) // timedelta(minutes=1)}
     if arrival - written_at > (CLOCK_SLACK if stated.tzinfo else _FURTHEST_WEST + CLOCK_SLACK):
-        return {"said_at": written_at, "dated": True}
+        return {"said_at": written_at, "dated": True, **zone}
     if stated.tzinfo:
-        return {"said_at": arrival, "written_at": written_at, "dated": True}
+        return {"said_at": arrival, "written_at": written_at, "dated": True, **zone}
     return {"said_at": arrival, "dated": latest}
 
 
@@ -131,6 +140,7 @@ def _messages(conversation: Conversation, user_id: str) -> Iterator[Item]:
             text=message_text({"content": message.content}),
             index=index,
             chat=True,
+            context=message.context is True,
             speaker=speaker,
             name=in_utc(message.created_at).isoformat() if message.created_at else None,
             **_when(message.created_at or conversation.created_at, moment, latest=index == latest),
@@ -152,6 +162,7 @@ def _show(
             done = r.Operation(memory_id=change.memory_id, committed_at=outcome.created_at)
             getattr(operations, _OPERATIONS.get(change.action, "updated")).append(done)
     entries = run.skipped if leader is run else run.skipped + leader.skipped
+    entries = [entry for entry in entries if entry.get("run_id", run.id) == run.id]
     return r.Run(
         run_id=run.id,
         status=run.status,
@@ -167,7 +178,12 @@ def _show(
         skipped=[
             r.Skipped(**entry, content=known[key].content if (key := entry.get("memory_id")) in known else None)
             for entry in entries
-            if entry.get("run_id", run.id) == run.id
+            if "reason" in entry
+        ],
+        instructions=[
+            r.Instruction(**{"result": entry.get("reason"), **entry}, done="result" in entry)
+            for entry in entries
+            if "action" in entry
         ],
         usage=r.Usage(**run.usage),
         created_at=run.created_at,

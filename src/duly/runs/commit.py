@@ -34,7 +34,7 @@ def _commit_part(job: Job) -> bool:
     following = [
         item.but(committed=True) if at in taken else item
         for at, item in enumerate(job.items)
-        if not last and not (at in taken and item.kind == "forget")
+        if not last and not (at in taken and item.kind != "fact")
     ]
 
     def decision(draft: Draft) -> tuple[Skips, list[str]]:
@@ -43,13 +43,19 @@ def _commit_part(job: Job) -> bool:
         made: dict[str, list[str]] = defaultdict(list, {origin: [] for origin in job.read})
         for item, vector in zip(fresh, vectors, strict=True):
             memory = admission.admit(item, vector)
-            for origin in item.origins if item.chat else ():
+            for origin in item.origins if item.chat and not item.again else ():
                 made[origin] += [memory.id] if memory else []
         admission.trim_summaries()
-        draft.plan.records += [Tombstone(user_id=run.user_id, id=origin, ids=ids) for origin, ids in made.items()]
+        draft.plan.records += [
+            Tombstone(user_id=run.user_id, id=origin, ids=ids, created_at=draft.plan.time)
+            for origin, ids in made.items()
+        ]
         outcome_ids = job.outcome_ids
         if draft.plan.edits or draft.plan.conflicts:
-            outcome_ids = [*outcome_ids, draft.conclude(review_id=admission.review_id).id]
+            outcome_ids = [
+                *outcome_ids,
+                draft.conclude(review_id=admission.review_id, question=admission.requests.question).id,
+            ]
         elif admission.review_id:
             outcome_ids = [*outcome_ids, promotion.in_review(draft, admission.review_id, promotion.SUGGESTED).id]
         values: dict[str, Any] = job.progress(

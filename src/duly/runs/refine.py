@@ -6,6 +6,7 @@ from dataclasses import replace
 from duly.engine import outcomes, queue, reconcile, tombstones
 from duly.engine.commit import decide
 from duly.engine.draft import Draft
+from duly.lessons import overrides
 from duly.runs.job import Job
 from duly.schema.claims import Claim, Verdict, resolve
 from duly.schema.records import FeedbackRecord, MemoryRecord, OutcomeRecord
@@ -28,9 +29,10 @@ def refine(job: Job) -> None:
             draft.plan.conflicts.update(outcome.conflicts)
             draft.plan.successors.update(outcome.successors)
             restored = _judge_again(job, draft, outcome, feedback)
+            review_id = _judge_shared(job, draft, outcome, feedback)
             _infer(job, draft, feedback)
-            if draft.plan.edits or draft.plan.conflicts != outcome.conflicts:
-                _amend(draft, outcome, feedback, restored)
+            if draft.plan.edits or draft.plan.conflicts != outcome.conflicts or review_id != outcome.review_id:
+                _amend(draft, replace(outcome, review_id=review_id), feedback, restored)
         else:
             skipped = [{"reason": _SETTLED if job.runtime.model else "This worker has no model."}]
         values = job.progress(step=1, skipped=skipped, error=None)
@@ -62,6 +64,18 @@ def _judge_again(job: Job, draft: Draft, outcome: OutcomeRecord, feedback: Feedb
     resolution.same = None if mistaken else held
     reconcile.learn(draft, claim, Scope.of(held), resolution)
     return [old.id for old in restored]
+
+
+def _judge_shared(job: Job, draft: Draft, outcome: OutcomeRecord, feedback: FeedbackRecord) -> str | None:
+    """Whether the correction overrides a shared memory behind the answer. Returns the review that it supports."""
+    held = draft.view.index(job.run.user_id).get(job.run.steps[0].get("memory_id") or "")
+    claim = held and _claim(job, held, outcome, feedback)
+    if not (held and claim and (shown := overrides.behind(draft, claim))):
+        return outcome.review_id
+    review_id = overrides.mark(draft, held, shown, job.interpreter.second_opinion(claim, shown))
+    if (earlier := outcome.review_id) and earlier != review_id:
+        draft.effects.append(lambda session: overrides.close_if_unsupported(session, earlier, outcome.id))
+    return review_id
 
 
 def _claim(job: Job, held: MemoryRecord, outcome: OutcomeRecord, feedback: FeedbackRecord) -> Claim | None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from duly.runs.job import Job
 from duly.schema.config import Transform
 from duly.schema.run_items import Item
-from duly.text.sameness import gist
+from duly.text.sameness import borrows, gist
 
 
 def transform(job: Job, step: Transform) -> None:
@@ -17,8 +17,8 @@ def transform(job: Job, step: Transform) -> None:
         key = (item.topic, gist(item.text)) if item.kind == "fact" else at
         # The later copy stays, since something said in between may have replaced the earlier.
         if earlier := kept.pop(key, None):
-            job.skips.add(earlier, "It is repeated later in the input.")
-            item = item.but(origins=list({*earlier.origins, *item.origins}))
+            job.skips.add(earlier.but(told=False), "It is repeated later in the input.")
+            item = item.but(origins=list({*earlier.origins, *item.origins}), told=item.told or earlier.told)
         kept[key] = item.but(reconcile=True)
     items = list(kept.values())
     pieces = [item for item in items if item.kind == "fact" and item.topic != step.into] if step.into else []
@@ -45,6 +45,8 @@ def _combine(job: Job, pieces: Sequence[Item], into: str, requires: str | None) 
     if requires and job.group.topic(into).gated:  # Every user gets a lesson, so it quotes nobody's request.
         trace = "\n".join(f"{label}: {text}" for label, text in labelled)
         joined = "\n".join(piece.text for piece in pieces if piece.topic == requires)
+        private = " ".join(piece.text for piece in pieces if piece.topic != requires)
+        written = None if written and borrows(written, private, joined) else written
     return Item(
         kind="fact",
         trace=trace,

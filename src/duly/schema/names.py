@@ -15,6 +15,7 @@ Action = Literal[
     "created", "superseded", "updated", "merged", "deleted", "restored", "promoted", "disabled", "reinforced", "demoted"
 ]
 OutcomeStatus = Literal["applied", "needs_confirmation", "needs_clarification", "recorded", "in_review"]
+Instruction = Literal["remember", "forget", "forget_everything", "keep_private"]
 RunStatus = Literal["running", "in_buffer", "completed", "failed"]
 ReviewKind = Literal["lesson", "correction", "retirement", "ticket"]
 ReviewStatus = Literal["open", "approved", "rejected"]

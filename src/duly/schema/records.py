@@ -1,7 +1,8 @@
 """The rows of the store, as values. A record's project is that of the session which read it."""
 
+import re
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Any, NamedTuple, NotRequired
 from uuid import UUID, uuid4, uuid5
 
@@ -19,6 +20,9 @@ Stamp = tuple[str | None, int]
 _OCCASION_CHARS = 500
 CLOCK_SLACK = timedelta(minutes=5)
 """How far two clocks may differ before one counts as wrong."""
+
+DATE_NOTE = re.compile(r" \(said on [\d-]{10}\)\Z")
+"""What extraction adds to a memory that says "tomorrow" or the like."""
 
 SHARED = ""
 """The `user_id` of rows that belong to the whole project."""
@@ -65,6 +69,8 @@ class Owner:
     purged: int = 0  # The last revision that removed rows, which caches cannot follow incrementally.
     large: list[str] = field(default_factory=list)  # The groups that are searched through pgvector.
     doubts: dict[str, int] = field(default_factory=dict)  # This user's votes against each memory.
+    # For each memory, the receipts on which this user called it irrelevant.
+    set_aside: dict[str, list[str]] = field(default_factory=dict)
     created_at: datetime = field(default_factory=now)
 
 
@@ -106,12 +112,22 @@ class MemoryRecord(Row):
     imported: int = 0  # The version that an import last wrote. A higher one was made in this store.
     revision: int = 0
     expires_at: datetime | None = None
+    ends_at: datetime | None = None  # When a passing state is taken to be over.
     said_at: datetime = field(default_factory=now)
+    utc_offset: int = 0  # The speaker's, in minutes.
     updated_at: datetime = field(default_factory=now)
 
     @property
     def memory_id(self) -> str:
         return self.parent_id or self.id
+
+    @property
+    def said_day(self) -> date:
+        return (self.said_at + timedelta(minutes=self.utc_offset)).date()
+
+    @property
+    def is_over(self) -> bool:
+        return self.ends_at is not None and self.ends_at <= now()
 
     @property
     def background(self) -> str | None:
@@ -147,7 +163,10 @@ class MemoryFields(TypedDict, total=False):
     origins: list[str]
     reworded: bool
     by_person: bool
+    expires_at: datetime | None
+    ends_at: datetime | None
     said_at: datetime
+    utc_offset: int
 
 
 VERSIONED = ("content", "status", "pinned", "occasion", "applies_to", "superseded_by", "name")
@@ -185,6 +204,7 @@ class ReceiptRecord(Row):
     goal: str | None = None
     steps: list[dict[str, Any]] = field(default_factory=list)
     trace_id: str | None = None
+    completion_id: str | None = None
     policy_refusal: bool = False
     metadata: dict[str, Any] = field(default_factory=dict)
     held_out: list[str] = field(default_factory=list)
@@ -213,6 +233,7 @@ class Nudge(TypedDict):
     confidence: float
     evidence: int
     doubts: int
+    aside: NotRequired[str]  # The receipt from whose like it keeps the memory away.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -312,6 +333,7 @@ class RunRecord(Row):
     usage: dict[str, int] = field(default_factory=dict)
     error: str | None = None
     trace_id: str | None = None
+    receipt_id: str | None = None  # The recall that was made for its latest message. A run keeps no text of its own.
     traceparent: str | None = None
     updated_at: datetime = field(default_factory=now)
 
@@ -336,6 +358,7 @@ class ReviewRecord(Row):
     replaces: str | None = None
     about: str | None = None
     feedback_id: str | None = None
+    narrower: dict[str, str] = field(default_factory=dict)  # What the lesson had before a reviewer widened it.
     evaluation: dict[str, Any] = field(default_factory=dict)
     notify_at: datetime | None = field(default_factory=now)
     notices: int = 0

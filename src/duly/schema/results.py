@@ -27,6 +27,7 @@ class Part(BaseModel):
     id: str
     content: str
     field: str | None
+    status: SkipValidation[names.Status] = "active"
     pinned: bool
     source: Source
 
@@ -44,7 +45,8 @@ class Memory(BaseModel):
     created_at: datetime
     updated_at: datetime
     said_at: datetime
-    expires_at: datetime | None = Field(None, description="From then on it is not recalled. Only an import sets it.")
+    expires_at: datetime | None = Field(None, description="From then on it is not recalled.")
+    ends_at: datetime | None = Field(None, description="For a passing state: from then on it is recalled as past.")
     deleted_at: datetime | None
     status: SkipValidation[names.Status]
     pinned: bool
@@ -136,6 +138,7 @@ class Receipt(BaseModel):
     goal: str | None
     steps: list[dict[str, Any]]
     trace_id: str | None
+    completion_id: str | None = None
     policy_refusal: bool
     metadata: dict[str, Any]
     created_at: datetime
@@ -180,6 +183,16 @@ class Skipped(BaseModel):
     content: str | None = Field(None, description="That memory's text.")
 
 
+class Instruction(BaseModel):
+    """Something that the user asked of the memory in a chat, and what became of it."""
+
+    index: int | None = None
+    action: SkipValidation[names.Instruction]
+    done: bool = Field(description="False if it did nothing. `result` then says why.")
+    result: str
+    memory_id: str | None = None
+
+
 class Usage(BaseModel):
     requests: int = 0
     input_tokens: int = 0
@@ -201,6 +214,7 @@ class Run(BaseModel):
     committed_operations: Operations
     outcome_ids: list[str]
     skipped: list[Skipped]
+    instructions: list[Instruction] = []
     usage: Usage
     created_at: datetime
     updated_at: datetime

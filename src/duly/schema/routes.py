@@ -134,7 +134,7 @@ LIST_GROUPS = _route("GET /v1/groups", base.Request, r.GroupList, USER, "List gr
 GET_GROUP = _route("GET /v1/groups/by-name", admin.GroupByName, r.GroupInfo, USER, "Get a group", engram=True)
 VERIFY = _route("GET /v1/auth/verify", base.Request, r.Empty, USER, "Check the credential", engram=True)
 IDENTIFY = _route("GET /v1/auth/me", base.Request, r.Identity, USER, "Describe the credential")
-LIST_AUDIT = _route("GET /v1/audit", base.Paged, r.AuditList, ADMIN, "Read the audit log")
+LIST_AUDIT = _route("GET /v1/audit", admin.ListAudit, r.AuditList, ADMIN, "Read the audit log")
 CREATE_KEY = _route("POST /v1/keys", admin.CreateKey, r.Key, ADMIN, "Create a key")
 LIST_KEYS = _route("GET /v1/keys", base.Request, r.KeyList, ADMIN, "List keys")
 ROTATE_KEY = _route("POST /v1/keys/{id}/rotate", admin.RotateKey, r.Key, ADMIN, "Replace a key")

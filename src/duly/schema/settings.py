@@ -39,6 +39,15 @@ class Settings(BaseSettings):
     model_timeout: PositiveFloat = Field(60, description="Seconds that one call to the LLM may take.")
     model_chunk_chars: int = Field(4000, ge=200, description="How much input goes to the LLM at once.")
 
+    gateway_url: str | None = Field(
+        None, pattern=r"^https?://[!-~]+$", description="The gateway's OpenAI-compatible upstream, with its `/v1`."
+    )
+    gateway_key: SecretStr | None = Field(None, description="The key of that upstream.")
+    gateway_user_tokens: bool = Field(
+        False, description="Whether user tokens may use the gateway, and so spend its key."
+    )
+    gateway_max_bytes: PositiveInt = Field(64 * 2**20, description="Size of a request to the gateway.")
+
     workers: int = Field(2, ge=0, le=64, description="Runs that this process works on at once; 0 is none.")
     lease_seconds: PositiveFloat = Field(15, description="How soon a dead worker's run is taken over.")
     max_attempts: PositiveInt = Field(4, description="Tries before a run fails.")
@@ -90,6 +99,10 @@ class Options(TypedDict, total=False):
     model_key: str | None
     model_timeout: float
     model_chunk_chars: int
+    gateway_url: str | None
+    gateway_key: str | None
+    gateway_user_tokens: bool
+    gateway_max_bytes: int
     workers: int
     lease_seconds: float
     max_attempts: int

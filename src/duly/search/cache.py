@@ -79,7 +79,7 @@ class IndexCache:
             with index.lock:
                 while batch := list(islice(changes, 10 * BATCH)):
                     index.apply(batch)
-                index.revision, index.doubts = owner.revision, owner.doubts
+                index.revision, index.doubts, index.set_aside = owner.revision, owner.doubts, owner.set_aside
         return index
 
 

@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 from duly.schema.errors import UnavailableError
 from duly.schema.records import MemoryRecord, Vector, Vectors, now
 from duly.schema.scope import Selection
-from duly.search import scores
-from duly.text.words import terms, text_key
+from duly.search import keywords, scores
+from duly.search.relevance import Relevance
+from duly.text.words import text_key
 
 Mask = NDArray[np.bool_]
-_KEPT_SELECTIONS = 4
-_OVERHEAD = 1500  # Bytes of Python objects that one memory takes, beside its text and vectors.
+_KEPT_SELECTIONS, _MOST_FORMS = 4, 20
+_OVERHEAD = 1800  # Bytes of Python objects that one memory takes, beside its text and vectors.
 
 
 class _Column:
@@ -72,7 +73,9 @@ class ScopeIndex:
         self.lock = threading.RLock()
         self.epoch = epoch
         self.revision = 0
+        self.passing = 0  # At least as many as its memories that have an end.
         self.doubts: dict[str, int] = {}
+        self.set_aside: dict[str, list[str]] = {}
         self.bytes = _OVERHEAD
         self.rows: list[MemoryRecord] = []
         self.position: dict[str, int] = {}
@@ -82,6 +85,8 @@ class ScopeIndex:
         self._by_text: dict[str, list[int]] = defaultdict(list)
         self._scopes: dict[tuple[str, frozenset[tuple[str, str]]], int] = {}
         self._postings: dict[str, array[int]] = defaultdict(lambda: array("i"))
+        self._by_opening: dict[str, list[str]] = defaultdict(list)
+        self._kinds = _Column(np.float32)
         self._scope = _Column(np.int32)
         self.length = _Column(np.float32)
         self.weight = _Column(np.float32)
@@ -106,7 +111,11 @@ class ScopeIndex:
             if memory.status == "active":
                 self._file(memory)
             if at is not None and old is not None:
-                same_text = (old.content, old.background) == (memory.content, memory.background)
+                same_text = (old.content, old.background, old.properties) == (
+                    memory.content,
+                    memory.background,
+                    memory.properties,
+                )
                 if memory.status == "active" and same_text:
                     self.rows[at] = memory
                     self.weight.values[at] = scores.weight(memory.confidence)
@@ -126,6 +135,7 @@ class ScopeIndex:
                     self.apply([(replace(memory, status="disabled"), Vectors(np.empty(0, np.float32)))])
 
     def _file(self, memory: MemoryRecord) -> None:
+        self.passing += memory.ends_at is not None
         if memory.expires_at:
             heapq.heappush(self._expiries, (memory.expires_at, memory.id))
         if memory.pinned or memory.applies_to or memory.contests:
@@ -139,8 +149,10 @@ class ScopeIndex:
             at = self.position[memory.id] = len(self.rows)
             self.rows.append(memory)
             self._by_text[text_key(memory.content)].append(at)
-            found = terms(f"{memory.content} {memory.background or ''}")
+            found = keywords.of(f"{memory.content} {memory.background or ''}")
             for term, frequency in Counter(found).items():
+                if term not in self._postings and term.isascii() and term.isalpha():
+                    self._by_opening[term[: keywords.OPENING]].append(term)
                 self._postings[term].extend((at, frequency))
             lengths.append(len(found))
             scope = (memory.topic, frozenset(memory.properties.items()))
@@ -187,13 +199,23 @@ class ScopeIndex:
             return [self.rows[at] for at in self._by_text.get(text_key(text), ()) if self._scope.values[at]]
 
     def postings(self, query_terms: Sequence[str], selected: Selected) -> Postings:
-        lists = [self._postings.get(term, b"") for term in query_terms]
+        lists = [self._postings.get(term) or self._of_other_form(term) for term in query_terms]
         pairs = np.frombuffer(b"".join(lists), np.int32).reshape(-1, 2)
         term = np.arange(len(lists)).repeat([len(found) // 2 for found in lists])
         if len(selected.rows) < len(self.rows):
             kept = selected.mask[pairs[:, 0]]
             pairs, term = pairs[kept], term[kept]
         return Postings(pairs[:, 0], pairs[:, 1], term)
+
+    def _of_other_form(self, term: str) -> "array[int] | bytes":
+        alike = self._by_opening.get(term[: keywords.OPENING], ())[:_MOST_FORMS]
+        return next((self._postings[other] for other in alike if keywords.related(term, other)), b"")
+
+    def kinds(self, relevance: Relevance) -> Vector:
+        """What kind of thing each row is. It is worked out when first needed."""
+        if self._kinds.size < len(self.rows):
+            self._kinds.extend(list(relevance.kinds(self._content.values[self._kinds.size :])))
+        return self._kinds.values
 
     def content_cosines(self, query: Vector, rows: NDArray[np.intp], keyword: Vector) -> Vector:
         if self._content.values.shape[1] != len(query):

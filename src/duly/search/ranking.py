@@ -3,16 +3,61 @@ other users."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from duly.schema.records import MemoryRecord, Vector
 from duly.schema.scope import Selection
-from duly.search import scores
+from duly.search import keywords, scores
 from duly.search.index import ScopeIndex, Selected
-from duly.text.words import terms
 
 Hit = tuple[MemoryRecord, float]
+
+
+class Scored(NamedTuple):
+    """The selected `rows` of an index, and figures for all of its rows."""
+
+    source: ScopeIndex
+    rows: NDArray[np.intp]
+    score: Vector
+    cosine: Vector
+    keyword: Vector
+
+
+def score(
+    indexes: Sequence[ScopeIndex],
+    selection: Selection,
+    text: str,
+    vector: Vector | None,
+    alpha: float = scores.DEFAULT_ALPHA,
+    doubts: Mapping[str, int] | None = None,
+) -> list[Scored]:
+    """With no vector, only memories that share a word with the text. The caller holds the indexes' locks."""
+    query_terms = list(dict.fromkeys(keywords.of(text))) if alpha < 1 else []
+    indexes = [index for index in indexes if index.position]
+    chosen, found = [index.select(selection) for index in indexes], []
+    for index, (_, rows, _), keyword in zip(indexes, chosen, _keyword(indexes, chosen, query_terms), strict=True):
+        if vector is None:
+            fused, cosine, rows = keyword, keyword, rows[keyword[rows] > 0]
+        else:
+            cosine = index.cosines(vector, rows, keyword)
+            fused = scores.fuse(cosine, keyword, alpha)
+            if alpha < 1 and index.occasion_row.size:
+                fused[index.occasion_row.values] += scores.CORRECTION_BONUS
+        fused *= index.weight.values
+        for record_id, count in (doubts or {}).items():
+            if count >= scores.DEMOTE_AT and (at := index.position.get(record_id)) is not None:
+                fused[at] = min(fused[at], fused[at] * scores.demotion(count))
+        found.append(Scored(index, rows, fused, cosine, keyword))
+    return found
+
+
+def top(rows: NDArray[np.intp], values: Vector, limit: int) -> list[int]:
+    """The rows with the highest values, in no order."""
+    found: list[int] = (rows[values[rows].argpartition(-limit)[-limit:]] if len(rows) > limit else rows).tolist()
+    return found
 
 
 def best(
@@ -24,28 +69,15 @@ def best(
     alpha: float = scores.DEFAULT_ALPHA,
     doubts: Mapping[str, int] | None = None,
 ) -> list[Hit]:
-    """The highest scores first. With no vector, only memories that share a word with the text."""
-    query_terms = list(dict.fromkeys(terms(text))) if alpha < 1 else []
-    indexes = [index for index in indexes if index.position]
-    hits: list[Hit] = []
+    """The highest scores first."""
     with ExitStack() as held:
         for index in indexes:
             held.enter_context(index.lock)
-        chosen = [index.select(selection) for index in indexes]
-        for index, (_, rows, _), keyword in zip(indexes, chosen, _keyword(indexes, chosen, query_terms), strict=True):
-            if vector is None:
-                scored, rows = keyword, rows[keyword[rows] > 0]
-            else:
-                scored = scores.fuse(index.cosines(vector, rows, keyword), keyword, alpha)
-                if alpha < 1 and index.occasion_row.size:
-                    scored[index.occasion_row.values] += scores.CORRECTION_BONUS
-            scored *= index.weight.values
-            for record_id, count in (doubts or {}).items():
-                if count >= scores.DEMOTE_AT and (at := index.position.get(record_id)) is not None:
-                    scored[at] = min(scored[at], scored[at] * scores.demotion(count))
-            if len(rows) > limit:
-                rows = rows[scored[rows].argpartition(-limit)[-limit:]]
-            hits += zip([index.rows[at] for at in rows.tolist()], scored[rows].tolist(), strict=True)
+        hits = [
+            (found.source.rows[at], float(found.score[at]))
+            for found in score(indexes, selection, text, vector, alpha, doubts)
+            for at in top(found.rows, found.score, limit)
+        ]
     hits.sort(key=lambda hit: (hit[1], hit[0].created_at), reverse=True)
     return hits[:limit]
 

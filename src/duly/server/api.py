@@ -14,6 +14,7 @@ from starlette.routing import Route as Served
 from duly.access.keys import authenticate
 from duly.access.limits import RequestLimiter
 from duly.dispatch import authorize, dispatch
+from duly.engine.call import Caller
 from duly.engine.runtime import Runtime
 from duly.schema import tracing
 from duly.schema.errors import DulyError, RateLimitError, ValidationError, forbidden, place_of
@@ -49,8 +50,9 @@ async def read_body(request: Request, limit: int) -> bytes | None:
     return bytes(body)
 
 
-def _is_foreign(request: Request) -> bool:
-    return request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+def refuse_foreign_key(caller: Caller, request: Request) -> None:
+    if caller.role is not Role.user and request.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+        raise forbidden("A page on another origin must use a user token, never a key.")
 
 
 def _data(runtime: Runtime, request: Request, body: bytes | None) -> dict[str, Any]:
@@ -80,8 +82,7 @@ def _endpoint(
     def answer(request: Request, body: bytes | None) -> Response:
         caller = authenticate(runtime, bearer(request.headers))
         limiter.admit(caller)
-        if caller.role is not Role.user and _is_foreign(request):
-            raise forbidden("A page on another origin must use a user token, never a key.")
+        refuse_foreign_key(caller, request)
         authorize(caller, route)
         with tracing.continuing(request.headers.get("traceparent")):
             result = dispatch(runtime, caller, route, _data(runtime, request, body))

@@ -1,6 +1,8 @@
 """Puts the server together."""
 
 import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -20,8 +22,9 @@ from duly.maintenance.health import check
 from duly.schema.errors import DulyError
 from duly.server import console, openapi, playground
 from duly.server.api import add_api, problem
+from duly.server.gateway.relay import Gateway
 from duly.server.monitoring import Monitor
-from duly.server.rendering import redirect, render
+from duly.server.rendering import redirect
 from duly.server.stalls import CloseStalledUploads
 
 STATIC = Path(__file__).with_name("static")
@@ -32,19 +35,23 @@ def _widget() -> str:
     """One script with no build step: the widget's files, joined inside a function."""
     folder = Path(__file__).with_name("widget")
     styles = json.dumps((folder / "styles.css").read_text("utf-8"))
-    code = "\n".join((folder / f"{name}.js").read_text("utf-8") for name in ("base", "feedback", "sources", "memories"))
+    names = ("base", "outcomes", "feedback", "changes", "sources", "memories")
+    code = "\n".join((folder / f"{name}.js").read_text("utf-8") for name in names)
     once = 'if (customElements.get("duly-feedback")) return;'
     return f'(() => {{\n"use strict";\n{once}\nconst STYLES = {styles};\n{code}}})();'
 
 
+def _wants_a_page(request: Request) -> bool:
+    is_api = request.url.path.startswith(("/v1/", "/openai/", "/playground/", "/ready"))
+    return not is_api and "text/html" in request.headers.get("accept", "")
+
+
 async def _refuse(request: Request, error: Exception) -> Response:
+    path = request.url.path
+    if path.startswith("/console") or path == "/playground" or _wants_a_page(request):
+        return console.refusal(request, error)
     if isinstance(error, DulyError):
-        path = request.url.path
-        if not (path.startswith("/console") or path == "/playground"):
-            return problem(error)
-        if error.status == 401:
-            return redirect(path, "/console/sign-in")
-        return render(path, "error", error.status, detail=error.detail)
+        return problem(error)
     if isinstance(error, HTTPException):
         missing = "There is no such route; /docs lists them, and a base URL must not end in /v1."
         response = problem(DulyError(missing if error.status_code == 404 else f"{error.detail}.", error.status_code))
@@ -61,17 +68,26 @@ def create_app(runtime: Runtime) -> FastAPI:
         from duly.server.mcp import McpEndpoint
 
         mcp = McpEndpoint(runtime, limiter)
+    monitor = Monitor(runtime)
+    gateway = Gateway(runtime, monitor, limiter)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        async with mcp.lifespan(app) if mcp else nullcontext():
+            yield
+        await gateway.close()
+
     # Clients of Engram's API take a redirect for success, so none is ever sent.
     app = FastAPI(
-        lifespan=mcp.lifespan if mcp else None,
+        lifespan=lifespan,
         openapi_url=None,
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     for kind in (DulyError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _refuse)
-    monitor = Monitor(runtime)
     add_api(app, runtime, monitor, limiter)
+    app.router.routes.append(Route("/openai/v1/{path:path}", gateway))
     if mcp:
         app.router.routes.append(Route("/mcp", mcp))
     if origins := [origin.strip().rstrip("/") for origin in runtime.settings.cors_origins.split(",") if origin.strip()]:
@@ -79,8 +95,8 @@ def create_app(runtime: Runtime) -> FastAPI:
             CORSMiddleware,
             allow_origins=origins,
             allow_methods=["GET", "POST", "PATCH", "DELETE"],
-            allow_headers=["Authorization", "Content-Type", "Idempotency-Key"],
-            expose_headers=["Retry-After"],
+            allow_headers=["*"],
+            expose_headers=["Retry-After", "Duly-Receipt-Id", "Duly-Memory"],
         )
     app.add_middleware(CloseStalledUploads, seconds=runtime.settings.timeout)
     document = cache(openapi.document)

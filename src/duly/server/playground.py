@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import AsyncIterator
+from contextlib import suppress
 
 from fastapi import APIRouter, Response
 from fastapi.concurrency import run_in_threadpool
@@ -9,7 +10,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
 from duly.schema import routes as rt
-from duly.schema.errors import DulyError
+from duly.schema.errors import DulyError, NotFoundError
 from duly.schema.inputs import parse
 from duly.schema.results import Receipt, Token
 from duly.server.session import Admin, Visit
@@ -29,12 +30,29 @@ SAMPLES = (
 class _Question(BaseModel):
     prompt: str
     rerun: bool = False
-    previous: list[str] = []
+    previous: list[tuple[str, str]] = []
+
+    @property
+    def turns(self) -> list[tuple[str, str]]:
+        return [(role, text) for role, text in self.previous if role in ("user", "assistant")]
 
 
 @router.get("")
 def page(visit: Admin) -> Response:
     return visit.page("playground", user_id=USER, model=visit.runtime.model is not None)
+
+
+@router.post("/turns")
+def earlier_turns(visit: Admin) -> list[dict[str, str | None]]:
+    """The text of the receipts that a tab names. It keeps only their ids, so that erasure reaches all of it."""
+    found = []
+    for receipt_id in visit.fields.get("ids", "").split()[:100]:
+        with suppress(NotFoundError):
+            receipt = visit.do(rt.GET_RECEIPT, id=receipt_id, user_id=USER)
+            found.append(
+                {"receipt_id": receipt.id, "prompt": receipt.query, "context": receipt.context, "text": receipt.output}
+            )
+    return found
 
 
 @router.post("/token")
@@ -54,26 +72,28 @@ def _properties(visit: Visit) -> dict[str, str]:
 
 @router.post("/ask")
 def ask(visit: Admin) -> Response:
-    """JSON Lines: the receipt, then the answer piece by piece. `previous_N` are the turns before."""
-    turns = [text for name, text in visit.fields.items() if name.startswith("previous_")]
+    """JSON Lines: the receipt, then the answer piece by piece. `user_N` and `assistant_N` are the turns before."""
+    turns = [(name.partition("_")[0], text) for name, text in visit.fields.items()]
     question = parse(_Question, {**visit.fields, "previous": turns})
     scope = {"user_id": USER, "properties": _properties(visit)}
-    receipt = visit.do(rt.RECALL, query=question.prompt, history=turns, **scope)
+    receipt = visit.do(rt.RECALL, query=question.prompt, history=[text for _, text in question.turns], **scope)
+    opening = {"receipt_id": receipt.id, "context": receipt.context}
     if not question.rerun:
-        visit.do(rt.ADD, input={"conversation": {"messages": [{"role": "user", "content": question.prompt}]}}, **scope)
-    return StreamingResponse(_answer(visit, receipt, question), media_type="application/x-ndjson")
+        earlier = [{"role": role, "content": text, "context": True} for role, text in question.turns]
+        chat = {"messages": [*earlier, {"role": "user", "content": question.prompt}]}
+        opening["run_id"] = visit.do(rt.ADD, input={"conversation": chat}, **scope).id
+    return StreamingResponse(_answer(visit, receipt, question, opening), media_type="application/x-ndjson")
 
 
-async def _answer(visit: Visit, receipt: Receipt, question: _Question) -> AsyncIterator[str]:
-    yield json.dumps({"receipt_id": receipt.id, "context": receipt.context}) + "\n"
+async def _answer(visit: Visit, receipt: Receipt, question: _Question, opening: dict[str, str]) -> AsyncIterator[str]:
+    yield json.dumps(opening) + "\n"
     if not (model := visit.runtime.model):
         return
-    turns = [("assistant" if at % 2 else "user", text) for at, text in enumerate(question.previous)]
     answer = ""
     try:
         # Small models overlook a system prompt, so the context goes right beside the question.
         asked = f"{receipt.context}\n\n{question.prompt}".strip()
-        async for piece in model.stream(SYSTEM, [*turns, ("user", asked)]):
+        async for piece in model.stream(SYSTEM, [*question.turns, ("user", asked)]):
             answer += piece
             yield json.dumps({"text": piece}) + "\n"
         await run_in_threadpool(lambda: visit.do(rt.ATTACH, id=receipt.id, output=answer))

@@ -4,7 +4,7 @@ import difflib
 import json
 import re
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -36,6 +36,11 @@ def _when(moment: datetime) -> str:
     return f"{moment.day} {moment:%b %Y, %H:%M}"
 
 
+def _took(span: timedelta) -> str:
+    seconds = max(0, span.total_seconds())
+    return f"{seconds:.2f} s" if seconds < 120 else f"{seconds / 60:,.0f} min"
+
+
 _PAGES = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("pages")),
     autoescape=True,
@@ -43,7 +48,7 @@ _PAGES = Environment(
     trim_blocks=True,
 )
 _PAGES.filters.update(
-    when=_when, number="{:,}".format, readable=lambda data: json.dumps(data, ensure_ascii=False, indent=1)
+    when=_when, took=_took, number="{:,}".format, readable=lambda data: json.dumps(data, ensure_ascii=False, indent=1)
 )
 _PAGES.globals.update(
     differences=_differences, query=lambda **given: "?" + urlencode({k: v for k, v in given.items() if v})

@@ -52,6 +52,8 @@ def run(settings: Settings, host: str, port: int) -> None:
             shown = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
             url = f"http://{shown}:{listener.getsockname()[1]}"
             print(f"Duly is serving on {url}\nAPI docs: {url}/docs\nConsole: {url}/console")
+            if settings.gateway_url:
+                print(f"Gateway: {url}/openai/v1")
             # A link that signs in has no place in a log, unless the admin key is being shown there anyway.
             if ipaddress.ip_address(listener.getsockname()[0]).is_loopback and (sys.stdout.isatty() or created):
                 print(f"Playground, signed in for the next hour: {url}{sign_in_link(runtime, admin)}")

@@ -24,13 +24,15 @@ from duly.server.rendering import redirect, render
 
 A = TypeVar("A", bound=BaseModel)
 COOKIE = "duly_console"
+_BROWSER = "duly_browser"  # It outlasts a session, so that open tabs' forms work after another sign-in.
 _OPEN = "session "  # Opens the name of the fact that the store keeps for each open session.
+_FOR_REVIEWERS = ("/console/reviews", "/console/do/approve", "/console/do/reject", "/console/sign-out")
 _SESSION_SECONDS, _LINK_SECONDS = 12 * 3600, 3600
 
 
 @dataclass(frozen=True)
 class Visit:
-    """One request by a signed-in admin. `fields` are its form's, or else its query's, less the empty ones."""
+    """One request by someone who is signed in. `fields` are its form's, or else its query's, less the empty ones."""
 
     runtime: Runtime
     caller: Caller
@@ -49,13 +51,22 @@ class Visit:
     def page(self, name: str, **context: Any) -> Response:
         return render(self.path, name, visit=self, project=self.runtime.project(self.caller.project_id), **context)
 
+    def once(self) -> str:
+        """An idempotency key for one form, so that a double click or a reload does not act twice."""
+        return secrets.token_hex(12)
+
     def go(self, path: str, notice: str) -> Response:
         """The notice is signed, so that a crafted link cannot put words on the page."""
-        response = redirect(self.path, path if path.startswith("/console") else "/console")
+        response = redirect(self.path, own_page(path))
         response.set_cookie(
             "duly_notice", tokens.sign(self.runtime, "notice", [notice, path], 3), max_age=3, httponly=True
         )
         return response
+
+
+def own_page(path: str) -> str:
+    """The path, if it is one of the console's, so that no link can send an operator elsewhere."""
+    return path if re.fullmatch(r"/(?:playground|console(?:/[\w-]+)*)(?:\?[^\s#]*)?", path) else "/console"
 
 
 async def form_of(request: Request) -> dict[str, str]:
@@ -77,14 +88,18 @@ def _signed_in(runtime: Runtime, cookie: str) -> Caller:
             raise AuthError("This session has been signed out.")
     if not tokens.key_in_force(runtime, project_id, credential):
         raise AuthError("The key of this session has been revoked.")
-    return Caller(project_id, Role.admin, credential)
+    with runtime.database.peek(project_id) as session:
+        key = session.keys.first(id=credential)
+    return Caller(project_id, Role[key.role] if key else Role.admin, credential)
 
 
 async def _visit(request: Request) -> Visit:
     runtime: Runtime = request.app.state.runtime
-    cookie = request.cookies.get(COOKIE, "")
-    caller, csrf = await run_in_threadpool(_signed_in, runtime, cookie), runtime.digest("csrf", cookie)
-    fields = {key: value for key, value in request.query_params.items() if value}
+    caller = await run_in_threadpool(_signed_in, runtime, request.cookies.get(COOKIE, ""))
+    if caller.role is Role.reviewer and request.url.path not in _FOR_REVIEWERS:
+        raise forbidden("A reviewer's key can only read and decide reviews.")
+    csrf = runtime.digest("csrf", caller.project_id, request.cookies.get(_BROWSER) or request.cookies[COOKIE])
+    fields = {key: value.strip() for key, value in request.query_params.items() if value.strip()}
     if request.method == "POST":
         fields = await form_of(request)
         if not hmac.compare_digest(fields.pop("csrf", "").encode(), csrf.encode()):
@@ -93,7 +108,7 @@ async def _visit(request: Request) -> Visit:
     notice = ""
     with suppress(AuthError):
         notice, meant_for = tokens.verify(runtime, "notice", request.cookies.get("duly_notice", ""))
-        notice = notice if meant_for == path else ""
+        notice = notice if meant_for == path and request.method == "GET" else ""
     return Visit(runtime, caller, csrf, path, fields, notice)
 
 
@@ -101,8 +116,9 @@ Admin = Annotated[Visit, Depends(_visit)]
 
 
 def sign_in(request: Request, caller: Caller, destination: str) -> Response:
-    if caller.role is not Role.admin:
-        raise AuthError("The console needs an admin key.")
+    if caller.role not in (Role.admin, Role.reviewer):
+        raise AuthError("The console needs an admin's or a reviewer's key.")
+    destination = destination if caller.role is Role.admin else "/console/reviews"
     runtime, nonce = request.app.state.runtime, secrets.token_hex(16)
     with runtime.database.write() as session:
         for name, until in session.facts(_OPEN).items():
@@ -112,6 +128,8 @@ def sign_in(request: Request, caller: Caller, destination: str) -> Response:
     response = redirect(request.url.path, destination)
     cookie = tokens.sign(runtime, "session", [caller.project_id, caller.credential, nonce], _SESSION_SECONDS)
     response.set_cookie(COOKIE, cookie, httponly=True, samesite="lax", secure=_over_tls(request))
+    browser = request.cookies.get(_BROWSER) or secrets.token_hex(16)
+    response.set_cookie(_BROWSER, browser, httponly=True, samesite="lax", secure=_over_tls(request))
     return response
 
 

@@ -25,11 +25,13 @@ class Where(TypedDict, total=False):
     created_at__lt: datetime
     updated_at__gt: datetime
     updated_at__lt: datetime
+    action: str | None
     answer: str
     asked: bool
     attempt: int
     buffer: str | None
     by_person: bool
+    completion_id: str
     contributor: str
     current: bool
     due_at: None
@@ -48,7 +50,7 @@ class Where(TypedDict, total=False):
     receipt_id__gt: str
     review_id: str
     role: str
-    signal: str
+    signal: str | None
     statement_id: str
     subject__ne: None
     supports: bool

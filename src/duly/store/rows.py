@@ -3,6 +3,7 @@
 import base64
 import dataclasses
 import operator
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cache, lru_cache
@@ -126,13 +127,12 @@ class Rows(Generic[R]):
     ) -> tuple[list[R], str | None]:
         """Newest first. Filters whose value is None are left out."""
         if cursor:
-            extra = (*extra, sa.tuple_(self.table.c.created_at, self.table.c.id) < _read_cursor(cursor))
+            extra = (*extra, sa.tuple_(self.table.c.created_at, self.table.c.id) < read_cursor(cursor))
         given: dict[str, Any] = {key: value for key, value in where.items() if value is not None}
         rows: list[Any] = self.find(*extra, order=("-created_at", "-id"), limit=limit + 1, **given)
         if len(rows) <= limit:
             return rows, None
-        last = rows[limit - 1]
-        return rows[:limit], base64.urlsafe_b64encode(f"{last.created_at.isoformat()} {last.id}".encode()).decode()
+        return rows[:limit], write_cursor(rows[limit - 1].created_at, rows[limit - 1].id)
 
     def columns(self, *names: str, limit: int | None = None, **where: Unpack[Where]) -> Sequence[Sequence[Any]]:
         """Some columns, which cost far less than whole records. Newest first."""
@@ -163,8 +163,17 @@ class Rows(Generic[R]):
     def delete_among(self, column: str, values: Collection[str], **where: Unpack[Where]) -> int:
         return sum(self.delete(**{f"{column}__in": batch}, **where) for batch in batches(values))
 
-    def containing(self, column: str, words: str | None) -> list[Condition]:
-        return [self.table.c[column].icontains(word, autoescape=True) for word in (words or "").split()]
+    def containing(self, columns: Sequence[str], words: str | None) -> list[Condition]:
+        """That each word is in one of the columns, in any case. SQLite knows the case of ASCII letters alone, and
+        PostgreSQL that of its locale's."""
+
+        def holds(column: sa.Column[Any], word: str) -> Condition:
+            if word.isascii():
+                return column.icontains(word, autoescape=True)
+            cases = ({letter, letter.lower(), letter.upper()} for letter in word)
+            return column.regexp_match("".join(f"(?:{'|'.join(map(re.escape, sorted(each)))})" for each in cases))
+
+        return [sa.or_(*(holds(self.table.c[name], word) for name in columns)) for word in (words or "").split()]
 
     def mentioning(self, columns: Sequence[str], words: Sequence[str] | None) -> list[Condition]:
         """That any of the columns holds any of the words. None is no condition."""
@@ -182,7 +191,11 @@ class Rows(Generic[R]):
         ]
 
 
-def _read_cursor(cursor: str) -> tuple[datetime, str]:
+def write_cursor(created_at: datetime, last_id: str) -> str:
+    return base64.urlsafe_b64encode(f"{created_at.isoformat()} {last_id}".encode()).decode()
+
+
+def read_cursor(cursor: str) -> tuple[datetime, str]:
     try:
         moment, last_id = base64.urlsafe_b64decode(cursor).decode("ascii").split(" ")
         if last_id.isprintable():

@@ -93,7 +93,7 @@ owners = sa.Table(
     Column("user_id", Text, primary_key=True),
     *_required(Text, "epoch"),
     *_required(BigInteger, "revision", "purged"),
-    *_required(JSON, "large", "doubts"),
+    *_required(JSON, "large", "doubts", "set_aside"),
     *_required(Time, "created_at"),
 )
 
@@ -104,10 +104,10 @@ statements = _rows(
     *_required(JSON, "properties", "applies_to", "supersedes", "contests", "provenance", "source", "origins"),
     *_required(Boolean, "pinned", "by_person", "reworded"),
     *_required(Float, "confidence"),
-    *_required(Integer, "evidence", "version", "imported"),
+    *_required(Integer, "evidence", "version", "imported", "utc_offset"),
     *_required(BigInteger, "revision"),
     *_required(Time, "said_at", "updated_at"),
-    *_optional(Time, "expires_at"),
+    *_optional(Time, "expires_at", "ends_at"),
     *_optional(Embedding, "vector", "occasion_vector"),
 )
 _index(statements, "project_id", "user_id", "revision")
@@ -126,12 +126,13 @@ _index(versions, "project_id", "statement_id", "version")
 receipts = _rows(
     "receipts",
     *_required(Text, "group", "query"),
-    *_optional(Text, "output", "goal", "trace_id"),
+    *_optional(Text, "output", "goal", "trace_id", "completion_id"),
     *_required(JSON, "properties", "shown", "omitted", "steps", "metadata", "held_out"),
     *_required(Boolean, "asked", "policy_refusal"),
     *_required(Float, "latency_ms"),
 )
 _index(receipts, "project_id", "trace_id", where="trace_id")
+_index(receipts, "project_id", "completion_id", where="completion_id")
 
 outcomes = _rows(
     "outcomes",
@@ -159,7 +160,7 @@ _index(feedback, "project_id", "receipt_id", where="receipt_id")
 runs = _rows(
     "runs",
     *_required(Text, "group", "input_type", "status"),
-    *_optional(Text, "buffer", "merged_into", "error", "trace_id", "traceparent"),
+    *_optional(Text, "buffer", "merged_into", "error", "trace_id", "receipt_id", "traceparent"),
     *_required(JSON, "steps", "items", "properties", "skipped", "outcome_ids", "usage"),
     *_required(Integer, "step", "attempt", "tries"),
     *_required(Time, "updated_at"),
@@ -182,7 +183,7 @@ reviews = _rows(
     "reviews",
     *_required(Text, "group", "kind", "status"),
     *_optional(Text, "statement_id", "replaces", "about", "feedback_id"),
-    *_required(JSON, "evaluation"),
+    *_required(JSON, "evaluation", "narrower"),
     *_required(Integer, "notices"),
     *_optional(Time, "notify_at"),
 )

@@ -1,134 +1,140 @@
-"""Extraction with no LLM: keeps a speaker's lasting statements, and obeys remember, change and forget."""
+"""Extraction with no LLM: turns the passages that the reader has marked into facts."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
 
 from duly.schema.config import Topic
-from duly.schema.run_items import NOT_OWN, Item, Skips
-from duly.text import speech
-from duly.text.judge.model import shipped
-from duly.text.wording import tells_of_change
-from duly.text.words import content_stems, sentences, words
+from duly.schema.run_items import Item, Skips
+from duly.text import wording
+from duly.text.listening import Heard
+from duly.text.reader.model import Span
+from duly.text.reader.packing import KEPT
+from duly.text.secrets import MARKER
+from duly.text.words import content_stems, sentence_spans, sentences
 
-Router = Callable[[str, Mapping[str, Topic]], str]
-_AROUND = 10  # How many statements before a request to forget may be naming the same thing.
+Router = Callable[[str, Mapping[str, Topic], bool], str]
+"""Takes a text, the topics to choose from, and whether the text is about how to answer."""
+
+# How long a passing state counts as current. Two days cover all of tomorrow, in any time zone.
+_LASTS = {"day": timedelta(days=2), "week": timedelta(days=14), "month": timedelta(days=62)}
+_SURE = 0.75
+_ASKING = ("remember", "field", "forget")
+_ADJACENT, _JOINABLE = 12, 400  # Characters: between two passages, and of the first.
 _SUMMARY_TERMS = 3
-_LONGEST = 2000  # A "sentence" longer than this is a dump of data.
+_LONGEST = 2000  # A "statement" longer than this is a dump of data.
 
 
-def extract(route: Router, messages: Sequence[Item], topics: Mapping[str, Topic], skips: Skips) -> list[Item]:
-    found: list[Item] = []
-    for message in messages:
-        eligible = {name: topic for name, topic in topics.items() if message.speaker in topic.speakers}
-        if not eligible:
+def facts(heard: Heard, topics: Mapping[str, Topic], route: Router, skips: Skips) -> list[Item]:
+    turn = heard.turn
+    eligible = {name: topic for name, topic in topics.items() if turn.speaker in topic.speakers}
+    routes = {name: topic for name, topic in eligible.items() if not topic.summary}
+    if turn.context or not eligible:
+        return []
+    if turn.speaker == "tool_call":
+        found = [(turn.but(kind="fact", text=turn.text[:_LONGEST]), False)]
+    elif routes and all(topic.transient for topic in routes.values()):
+        return _piece_of_a_lesson(heard, routes, route, skips)
+    else:
+        found = list(_statements(heard))
+        _explain(heard, skips)
+    for item in (item for item, _ in found if len(item.text) > _LONGEST):
+        skips.add(item, "It is too long to be one statement.")
+    found = [(item, style) for item, style in found if len(item.text) <= _LONGEST]
+    items = [item.but(topic=route(item.text, routes, style)) for item, style in found if routes]
+    if summaries := [name for name, topic in eligible.items() if topic.summary]:
+        lines = [item.but(told=False, about=None, earlier=[]) for item, _ in found] or _summary_line(heard)
+        items += [line.but(topic=name) for name in summaries for line in lines]
+    return items
+
+
+def ends_at(spans: Sequence[Span], said_at: datetime) -> datetime | None:
+    """When the last of these is over, if they are all passing."""
+    passing = spans and all(span.mark in _LASTS for span in spans)
+    return said_at + max(_LASTS[span.mark] for span in spans) if passing else None
+
+
+def _statements(heard: Heard) -> Iterator[tuple[Item, bool]]:
+    """Each fact, and whether it is about how to answer."""
+    turn, marked = heard.turn, heard.marked
+    asked = marked.having("remember", "field") if turn.speaker == "user" else []
+    base = turn.but(kind="fact", told=bool(asked))
+    passages = _passages(heard)
+    for spans, text in passages:
+        unsure = not asked and spans[0].chance < _SURE
+        item = base.but(text=text, ends_at=ends_at(spans, turn.said_at), place=spans[0].start, unsure=unsure)
+        named = [heard.text_of(span) for span in marked.having("field") if span.end <= spans[0].start]
+        if asked and named:
+            item = item.but(text=f"{named[-1]}: {text}", about=named[-1])
+        elif spans[0].leans and (referent := heard.referent):
+            joined = f"{referent} — "
+            if spans[0].start < _ADJACENT and spans[0] is marked.spans[0]:  # A "nah" before it is part of the answer.
+                text = heard.words(0, spans[0].start).lstrip() + text
+            earlier = heard.earlier.origins if heard.earlier and marked.referent and marked.referent.turn else []
+            item = item.but(text=joined + text, leans=True, own_from=len(joined), earlier=earlier)
+        elif spans[0].leans and not (asked or wording.tells_of_change(text) or wording.is_about_self(text)):
             continue
-        routes = {name: topic for name, topic in eligible.items() if not topic.summary}
-        reader = _Reader(route, message, routes, skips)
-        items = reader.read()
-        found += items
-        if not any(item.kind == "forget" for item in items):
-            lines = [item.text for item in items] or reader.extract_for_summary()
-            for name in (name for name, topic in eligible.items() if topic.summary):
-                found += [message.but(kind="fact", text=line, topic=name) for line in lines]
-    return [item for item in found if item.topic or item.kind == "forget"]
+        yield item.but(text=wording.dated(item.text, item.said_day)), spans[0].mark == "style"
+    if asked and not passages and (fields := marked.having("field")):
+        if value := heard.words(fields[-1].end).strip(" ,:"):
+            yield base.but(text=f"{heard.text_of(fields[-1])} {value}", about=heard.text_of(fields[-1])), False
+    elif asked and not passages and (pointed_at := _rest(heard, asked) or heard.referent):
+        yield base.but(text=wording.dated(pointed_at, base.said_day)), False
 
 
-def _is_lasting(sentence: str) -> bool:
-    """One that the judge cannot read is kept unless it is short."""
-    reading = shipped().read(sentence)
-    if not reading.english:
-        return len(sentence.split()) > 2 or (not sentence.isascii() and len(sentence) > 6)
-    return reading.lasting >= shipped().thresholds.lasting_in_chat
-
-
-class _Reader:
-    """Reads one message."""
-
-    def __init__(self, route: Router, message: Item, topics: Mapping[str, Topic], skips: Skips) -> None:
-        self.route, self.message, self.topics, self.skips = route, message, topics, skips
-        self.own = speech.own_words(message.text)
-        self.sentences = [cleaned for part in sentences(self.own) if (cleaned := speech.without_preface(part))]
-        self.items: list[Item] = []
-        self.is_lasting = cache(_is_lasting)  # A log or a table says the same sentence many times.
-        self.follows_fact = False
-        self.forgotten: set[str] = set()
-
-    def read(self) -> list[Item]:
-        if self.message.speaker == "tool_call":
-            self._keep(self.message.text[:_LONGEST])
-            return self.items
-        if self.topics and all(topic.transient for topic in self.topics.values()):
-            return self._as_piece()
-        if len(self.own.strip()) < len(self.message.text.strip()):
-            self.skips.add(self.message, NOT_OWN)
-        for sentence in self.sentences:
-            reason = self._sentence(sentence)
-            self.follows_fact = reason is None and bool(self.items) and self.items[-1].kind == "fact"
-            if reason:
-                self.skips.add(self.message, reason)
-        said_at = self.message.said_at
-        return [item.but(text=speech.dated(item.text, said_at)) if item.kind == "fact" else item for item in self.items]
-
-    def _as_piece(self) -> list[Item]:
-        """A piece of a lesson is kept whole. One that finds fault goes to the last topic, that of the feedback."""
-        text = " ".join(self.sentences)[:_LONGEST]
-        if len(content_stems(text)) < 2:
-            self.skips.add(self.message, "It says too little.")
-            return []
-        self._keep(text)
-        return [self.items[0].but(topic=list(self.topics)[-1])] if speech.finds_fault(text) else self.items
-
-    def extract_for_summary(self) -> list[str]:
-        weighty = [s for s in self.sentences if len(s) < _LONGEST and len(content_stems(s)) >= _SUMMARY_TERMS]
-        told = any(speech.to_forget(sentence) is not None for sentence in self.sentences)
-        return [max(weighty, key=len)] if weighty and not told else []
-
-    def _keep(self, text: str, **values: object) -> None:
-        topic = self.route(text, self.topics) if self.topics else None
-        self.items.append(self.message.but(kind="fact", text=text, topic=topic, **values))
-
-    def _sentence(self, sentence: str) -> str | None:
-        """Returns why nothing was kept, if nothing was."""
-        if len(sentence) > _LONGEST:
-            return "It is too long to be one statement."
-        if self.message.speaker == "user" and self._obey(sentence):
-            return None
-        if speech.is_question(sentence):
-            return "It is a question."
-        if self.message.chat and speech.refers_back(sentence, surely=True) and not self.follows_fact:
-            if not tells_of_change(sentence):
-                return "It leans on something outside the message."
-        elif self.follows_fact and speech.refers_back(sentence) and len(self.items[-1].text) < _LONGEST:
-            self.items[-1] = self.items[-1].but(text=f"{self.items[-1].text} {sentence}")
-            return None
-        if not self._wanted(sentence):
-            return "It states nothing lasting."
-        for fact in speech.split_facts(sentence):
-            self._keep(fact)
-        return None
-
-    def _wanted(self, sentence: str) -> bool:
-        if sentence.isascii() and sum(word.isalpha() for word in words(sentence)) < 2:
-            return False
-        return speech.is_milestone(sentence) or self.is_lasting(sentence)
-
-    def _obey(self, sentence: str) -> bool:
-        if fact := speech.to_remember(sentence):
-            for part in speech.split_facts(fact):
-                self._keep(part, told=True)
-        elif change := speech.to_change(sentence):
-            self._keep(f"{change[0]}: {change[1]}", told=True, about=change[0])
-        elif (what := speech.to_forget(sentence)) is not None:
-            if not what and self.follows_fact:
-                what = self.items.pop().text
-            # The words around a request to forget tend to repeat the very thing.
-            named = content_stems(what)
-            around = self.items[-_AROUND:]
-            self.items[-_AROUND:] = [i for i in around if i.kind == "forget" or not named & content_stems(i.text)]
-            self.items.append(self.message.but(kind="forget", text=what))
-            self.forgotten |= named
+def _passages(heard: Heard) -> list[tuple[list[Span], str]]:
+    """The kept spans, each as a text that stands alone. One that cannot stays with the words before it."""
+    found: list[tuple[list[Span], str]] = []
+    for span in heard.marked.having(*KEPT):
+        text = heard.text_of(span)
+        if not any(map(str.isalnum, text.replace(MARKER, ""))):
+            continue
+        spans, before = found[-1] if found else ([], "")
+        gap = heard.words(spans[-1].end if spans else 0, span.start)
+        alone = wording.standing_alone(before, gap, text) if spans else text
+        if spans and (
+            alone is None or (wording.points_back(text) and len(gap) < _ADJACENT and len(before) < _JOINABLE)
+        ):
+            found[-1] = ([*spans, span], before + gap + text)
+        elif wording.points_back(text) and not span.leans and content_stems(gap) and not heard.marked.having(*_ASKING):
+            found.append(([span], f"{sentences(gap[-_JOINABLE:])[-1]} {text}"))
         else:
-            return bool(self.forgotten) and (
-                speech.refers_back(sentence) or bool(self.forgotten & content_stems(sentence))
-            )
-        return True
+            found.append(([span], alone or text))
+    return [(spans, wording.closed(text, heard.turn.text[spans[-1].end :][:2])) for spans, text in found]
+
+
+def _rest(heard: Heard, asked: Sequence[Span]) -> str | None:
+    """What a message holds beside its request to remember, unless that is only a word or two."""
+    rest = max(heard.words(0, asked[0].start), heard.words(asked[-1].end), key=len).lstrip(" ,.:;-\n").strip()
+    return rest if len(content_stems(rest)) >= (_SUMMARY_TERMS if heard.marked.referent else 1) else None
+
+
+def _explain(heard: Heard, skips: Skips) -> None:
+    """Why the sentences with no mark were left out."""
+    spans = iter(heard.marked.spans)
+    span = next(spans, None)
+    for start, end in sentence_spans(heard.turn.text):
+        while span and span.end <= start:
+            span = next(spans, None)
+        if span is None or span.start >= end:
+            asks = wording.is_question(heard.turn.text[start:end])
+            skips.add(heard.turn, "It is a question." if asks else "It states nothing lasting.")
+    if not heard.referent and any(span.leans for span in heard.marked.spans) and not any(_statements(heard)):
+        skips.add(heard.turn, "It leans on something outside the message.")
+
+
+def _piece_of_a_lesson(heard: Heard, topics: Mapping[str, Topic], route: Router, skips: Skips) -> list[Item]:
+    """It is kept whole. One that finds fault goes to the last topic, that of the feedback."""
+    text = " ".join(heard.words().split())[:_LONGEST]
+    if len(content_stems(text)) < 2:
+        skips.add(heard.turn, "It says too little.")
+        return []
+    topic = list(topics)[-1] if wording.finds_fault(text) else route(text, topics, False)
+    return [heard.turn.but(kind="fact", text=text, topic=topic)]
+
+
+def _summary_line(heard: Heard) -> list[Item]:
+    """The weightiest sentence of a message that holds no fact. Of a paste or a game it would be the wrong one, so
+    where the message asks something, it is the question."""
+    weighty = [s for s in sentences(heard.words()) if len(s) < _LONGEST and len(content_stems(s)) >= _SUMMARY_TERMS]
+    chosen = max(weighty, key=lambda sentence: (wording.is_question(sentence), len(sentence)), default=None)
+    return [heard.turn.but(kind="fact", text=chosen)] if chosen and not heard.marked.spans else []

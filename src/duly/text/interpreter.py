@@ -50,11 +50,13 @@ class Interpreter(Protocol):
 
     def tells_of_change(self, text: str) -> bool: ...
 
+    def tells_of_past(self, text: str) -> bool: ...
+
     def to_forget(self, text: str) -> str | None:
         """The words that name what to forget, if a correction asks for that."""
 
     def named(self, what: str, candidates: Sequence[Candidate]) -> dict[str, Verdict]:
-        """The candidates that these words name. One that holds other facts too is doubtful."""
+        """The candidates that these words name. One that holds other facts too, or is only near, is doubtful."""
 
     def combine(self, pieces: Sequence[tuple[str, str]], topic: Topic) -> str | None:
         """One text from (label, text) pieces. It takes an LLM."""
@@ -64,4 +66,4 @@ class Interpreter(Protocol):
 
 
 def make_interpreter(settings: Settings, vectors: RecentVectors, model: ChatModel | None = None) -> Interpreter:
-    return LlmInterpreter(vectors, model, settings) if model else LocalInterpreter(vectors)
+    return LlmInterpreter(vectors, model, settings) if model else LocalInterpreter(vectors, settings)

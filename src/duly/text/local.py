@@ -8,9 +8,13 @@ from duly.schema.claims import Candidate, Claim, Verdict
 from duly.schema.config import Topic
 from duly.schema.records import MemoryRecord, Vector
 from duly.schema.run_items import Item, Skips
-from duly.text import extraction, naming, speech, wording
+from duly.schema.settings import Settings
+from duly.text import extraction, naming, obeying, wording
 from duly.text.judge.model import Opinion, Reading, shipped
 from duly.text.judge.verdicts import verdict_on
+from duly.text.listening import listen
+from duly.text.reader import model as reader
+from duly.text.reader.packing import KEPT
 from duly.text.recent import RecentVectors
 from duly.text.sameness import differ_in_a_detail, gist, name_other_values
 from duly.text.words import content_stems, fold, words
@@ -28,23 +32,40 @@ _ANSWER_CHARS = 1000
 class LocalInterpreter:
     """`Interpreter` says what each method is for."""
 
-    def __init__(self, vectors: RecentVectors) -> None:
-        self._vectors = vectors
+    def __init__(self, vectors: RecentVectors, settings: Settings) -> None:
+        self._vectors, self._masks = vectors, settings.secrets == "mask"
         self.usage: Counter[str] = Counter()
 
-    says_nothing = staticmethod(speech.says_nothing)
+    says_nothing = staticmethod(wording.says_nothing)
     tells_of_change = staticmethod(wording.tells_of_change)
-    to_forget = staticmethod(speech.to_forget_about_self)
-    named = staticmethod(naming.named)
+    tells_of_past = staticmethod(wording.tells_of_past)
 
     def load(self) -> None:
         shipped().read("Ready.")
+        reader.shipped().read("Ready.")
 
     def extract(self, messages: Sequence[Item], topics: Mapping[str, Topic], skips: Skips) -> list[Item]:
-        def route(text: str, among: Mapping[str, Topic]) -> str:
-            return self.route(self._vectors.embed([text])[0], among)
+        speakers = {speaker for topic in topics.values() for speaker in topic.speakers}
+        chat = listen(messages, speakers, masks=self._masks)
+        return obeying.obey(((heard, extraction.facts(heard, topics, self._route, skips)) for heard in chat), skips)
 
-        return extraction.extract(route, messages, topics, skips)
+    def _route(self, text: str, topics: Mapping[str, Topic], style: bool) -> str:
+        """How "we" work belongs to the place where it was said, such as a repository."""
+        if "ResponseStyle" in topics and len(topics) > 1:
+            topics = {name: topic for name, topic in topics.items() if (name == "ResponseStyle") == style}
+        vector = self._vectors.embed([text])[0]
+        topic, places = self.route(vector, topics), {name: t for name, t in topics.items() if t.properties}
+        if places and topic != "UserKnowledge" and wording.is_about_team(text):
+            return self.route(vector, places)
+        return topic
+
+    def to_forget(self, text: str) -> str | None:
+        marked = reader.shipped().read(text[:_ANSWER_CHARS])
+        named = marked.having("forget") if not marked.having(*KEPT) else []
+        return " ".join(text[span.start : span.end] for span in named) or None
+
+    def named(self, what: str, candidates: Sequence[Candidate]) -> dict[str, Verdict]:
+        return naming.to_forget(what, self._vectors.embed([what])[0], candidates) if candidates else {}
 
     def second_opinion(self, claim: Claim, memories: Sequence[MemoryRecord]) -> dict[str, Verdict]:
         return {}

@@ -15,6 +15,7 @@ _MARKERS = re.compile(
     r"|^On [^\n]{1,200} wrote:[ \t]*\r?$",
     re.IGNORECASE | re.MULTILINE,
 )
+_BLOCKS = re.compile(r"<memory>[\s\S]*?(?:</memory>|\Z)|```[\s\S]*?(?:```|\Z)|^[ \t]*>.*$", re.MULTILINE)
 _TURN = re.compile(
     rf"^[ \t]*(?:\[{_STAMP}\][ \t]*)?\**(user|human|assistant|ai|bot|system|tool)\**:\**", re.IGNORECASE | re.MULTILINE
 )
@@ -22,7 +23,7 @@ _SPEAKERS = {"human": "user", "ai": "assistant", "bot": "assistant"}
 
 
 def without_markup(text: str) -> str:
-    """The text less injected elements, attachment markers, time stamps and the heading of a quoted reply."""
+    """The text less injected elements, code blocks, attachment markers, time stamps and quoted replies."""
     kept: list[str] = []
     opened: dict[str, list[int]] = defaultdict(list)  # Where in `kept` each unclosed element began.
     end = 0
@@ -37,7 +38,7 @@ def without_markup(text: str) -> str:
         else:  # Until it is closed it may be plain text, as in "List<int>".
             opened[name] += [] if closes else [len(kept)]
             kept.append(tag[0])
-    return _MARKERS.sub("", "".join(kept) + text[end:])
+    return _MARKERS.sub("", _BLOCKS.sub("\n", "".join(kept) + text[end:]))
 
 
 def turns(text: str) -> list[tuple[str, str]]:

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from duly.schema.claims import Candidate, Verdict
-from duly.text.speech import split_facts
+from duly.schema.claims import MAX_OFFERS, Candidate, Verdict
+from duly.schema.records import Vector
 from duly.text.wording import other_people
-from duly.text.words import content_stems, sentences
+from duly.text.words import content_stems, sentences, terms
 
-_LIST = re.compile(r",? and |; |,? but ")
+_LIST = re.compile(r",? and |; |,? but |, (?=(?:I|we)\b)")
+_NEAR, _NEAR_BESIDE_NAMED, _AS_NEAR = 0.27, 0.4, 0.8  # Two cosines, and a share of the best one.
 
 
 def named(what: str, candidates: Sequence[Candidate], said: str | None = None) -> dict[str, Verdict]:
@@ -27,7 +28,20 @@ def named(what: str, candidates: Sequence[Candidate], said: str | None = None) -
     }
 
 
+def to_forget(what: str, vector: Vector, candidates: Sequence[Candidate]) -> dict[str, Verdict]:
+    """Those that are named, and as doubtful those that may be meant, as a beagle is by "my dog"."""
+    found, asked = named(what, candidates), set(terms(what))
+
+    def closeness(candidate: Candidate) -> float:
+        shared = asked.intersection(terms(candidate.memory.content))
+        return float(candidate.vectors.content @ vector) + 0.2 * len(shared) / max(1, len(asked))
+
+    others = sorted(((closeness(c), c.memory.id) for c in candidates if c.memory.id not in found), reverse=True)
+    least = max(_NEAR_BESIDE_NAMED if found else _NEAR, _AS_NEAR * others[0][0] if others else 0)
+    return found | {key: Verdict.DOUBTFUL for close, key in others[:MAX_OFFERS] if close >= least}
+
+
 def _covers(what: str, content: str) -> bool:
     """Whether the request touches every fact of a memory that may join several."""
-    facts = [part for sentence in sentences(content) for fact in split_facts(sentence) for part in _LIST.split(fact)]
+    facts = [part for sentence in sentences(content) for part in _LIST.split(sentence)]
     return len(facts) < 2 or all(content_stems(fact) & content_stems(what) for fact in facts)

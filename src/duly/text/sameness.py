@@ -6,12 +6,14 @@ import unicodedata
 from duly.schema.records import MemoryRecord
 from duly.text.fingerprint import essentials, plain_verb
 from duly.text.wording import is_negated, other_people, tells_of_past
-from duly.text.words import content_stems, fold, terms, text_key, vocabulary
+from duly.text.words import content_stems, fold, terms, text_key, vocabulary, words
 
 _BEFORE_VERB = vocabulary("always never usually often sometimes only also still not")
 # Punctuation that is part of a name or a value, as in "feature/login", "--force" or "1,5". The rest closes a clause.
 _MARKS = re.compile(r"[^\w\s'\"“”‘(\[]+(?=\w)|_+|[/\\*~@&|^]+")
 _DETAIL = re.compile(r"\d+|\w+(?:[-/._@]\w+)+")
+_DETAIL_OF_A_PERSON = re.compile(r"\d{2,}|\w@[\w.-]+")
+_NAME = re.compile(r"(?<=[^.!?\s] |[^.!?]\")[A-Z]\w+")  # A capital that does not open a sentence.
 
 
 def gist(text: str, speaker: str = "") -> tuple[str, ...]:
@@ -54,3 +56,19 @@ def same_fact(one: MemoryRecord, other: MemoryRecord) -> bool:
         return True
     own = not (is_negated(said) or other_people(said) or tells_of_past(said))
     return own and set(terms(line.content)) == content_stems(said) - content_stems(speaker)
+
+
+def borrows(text: str, private: str, public: str) -> bool:
+    """Whether a text has a name, a number, an address or four words in a row that only `private` has."""
+
+    def telltales(said: str) -> set[object]:
+        found = words(said)
+        names = {fold(name) for name in _NAME.findall(said)}
+        return {
+            *names,
+            *_DETAIL_OF_A_PERSON.findall(fold(said)),
+            *zip(found, found[1:], found[2:], found[3:], strict=False),
+        }
+
+    ours = {*telltales(text), *words(text)}
+    return bool(ours & telltales(private) - telltales(public) - set(words(public)))

@@ -1,4 +1,4 @@
-"""Replaces keys, tokens, private keys, passwords in URLs and card numbers with a marker."""
+"""Replaces keys, tokens, private keys, passwords and card numbers with a marker."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -6,6 +6,8 @@ from typing import Any
 
 import redact_secret
 from stdnum import luhn
+
+from duly.text.reader import model as reader
 
 MARKER = "[secret]"
 
@@ -25,6 +27,25 @@ _CARD = re.compile(
 )
 _OTHER_NUMBER = re.compile(r"(?:order|invoice|tracking|parcel|ticket|imei|phone)(?:[\W_]|no|number|id|ref|is)*\Z", re.I)
 _GAPS = re.compile(r"\\[nrt]|[\xa0\u202f]")  # A tool's arguments are JSON, in which a line break is two characters.
+# The reader is too slow to see every text of every request, so there it sees only the sentences around these words.
+# A run shows it all of a chat.
+_CUE = re.compile(
+    r"pass(?:[ -]?(?:word|phrase|code)|wd|wort)|\b(?:pw|pwd|pin)\b|(?:door|alarm|gate|safe|entry|access|recovery) code"
+    r"|kennwort|contraseña|mot de passe|\bsenha|kata sandi"
+    r"|парол|密码|密碼|パスワード|كلمة (?:ال)?(?:سر|مرور)|पासवर्ड|পাসওয়ার্ড"
+)
+_AROUND_A_CUE, _MOST_CUES = 150, 20
+
+
+def _in_prose(text: str, reads: Iterator[int]) -> Iterator[tuple[int, int]]:
+    lowered, end = text.lower(), 0
+    while (cue := _CUE.search(lowered, end)) and next(reads, None) is not None:
+        start = max(end, cue.start() - _AROUND_A_CUE, text.rfind("\n", end, cue.start()) + 1)
+        line_end = text.find("\n", cue.end() + 3, cue.end() + _AROUND_A_CUE)
+        end = line_end if line_end > 0 else cue.end() + _AROUND_A_CUE
+        for first, last in reader.shipped().read(text[start:end]).secrets:
+            if "secret" not in text[start + first : start + last] or MARKER not in text[start:end]:
+                yield start + first, start + last
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:
@@ -39,12 +60,14 @@ def _spans(text: str) -> Iterator[tuple[int, int]]:
             yield found.span()
 
 
-def mask(text: str, label: str = "") -> str:
-    """`label` is the name of the field that holds the text. It can show that a value is a secret."""
+def mask(text: str, label: str = "", reads: Iterator[int] | None = None) -> str:
+    """`label` is the name of the field that holds the text. It can show that a value is a secret. `reads` counts
+    down the reader's turns, where several texts share them."""
     labelled = f"{label}: {text}" if label else text
     kept: list[str] = []
     done = len(labelled) - len(text)
-    for start, end in sorted(_spans(labelled)):
+    prose = [(done + start, done + end) for start, end in _in_prose(text, reads or iter(range(_MOST_CUES)))]
+    for start, end in sorted((*_spans(labelled), *prose)):
         if end > done and labelled[start:end] not in MARKER:
             if start >= done or not kept:
                 kept += [labelled[done:start], MARKER]
@@ -52,14 +75,15 @@ def mask(text: str, label: str = "") -> str:
     return "".join([*kept, labelled[done:]])
 
 
-def mask_all(value: Any, label: str = "") -> Any:
+def mask_all(value: Any, label: str = "", reads: Iterator[int] | None = None) -> Any:
     """Masks every text in a JSON value."""
+    reads = reads or iter(range(_MOST_CUES))
     if isinstance(value, str):
-        return mask(value, label)
+        return mask(value, label, reads)
     if isinstance(value, list):
-        return [mask_all(inner) for inner in value]
+        return [mask_all(inner, "", reads) for inner in value]
     if isinstance(value, dict):
-        return {mask(key): mask_all(inner, key) for key, inner in value.items()}
+        return {mask(key, "", iter(())): mask_all(inner, key, reads) for key, inner in value.items()}
     if isinstance(value, int) and 10**13 < value < 10**16 and mask(str(value), label) == MARKER:
         return MARKER
     return value

@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from functools import cache, lru_cache
 from itertools import groupby
 from typing import Any
 
+import sentencex
 from py_rust_stemmers import SnowballStemmer
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul (whose particles attach to the word).
@@ -35,10 +37,7 @@ _FILLERS = vocabulary("""
     actually really please pls thanks sorry oh ok okay well yeah yes nope nah ugh hmm wow honestly quite
     absolutely definitely totally completely simply still already anymore longer lately recently instead rather
 """)
-_SENTENCE_END = re.compile(
-    r"(?<=[.!?…])(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St|vs|Jr)\.)(?<!\bMrs\.)(?<!\b(?:e\.g|i\.e|a\.m|p\.m)\.)\s+"
-    r"|(?<=[.!?][\"”’'])\s+|(?<=[。！？])|\n+"
-)
+_JOINED = re.compile(rf"{_LETTER}{{2}}|{_LETTER}['’-]|['’-]{_LETTER}")
 
 _CONTRACTIONS = {"n't": "not", "'m": "am", "'re": "are", "'ve": "have", "'ll": "will", "'d": "would"}
 _IRREGULAR = {
@@ -89,33 +88,51 @@ def words(text: str) -> list[str]:
 
 
 @cache
-def _stemmer() -> Any:
-    return SnowballStemmer("english")
+def _stemmer(language: str) -> Any:
+    return SnowballStemmer(language)
 
 
-def stem(word: str) -> str:
-    return _stem(word) if len(word) < 40 else word
+def stem(word: str, language: str = "english") -> str:
+    return _stem(word, language) if len(word) < 40 else word
 
 
 @lru_cache(50_000)
-def _stem(word: str) -> str:
-    return str(_stemmer().stem_word(word))
+def _stem(word: str, language: str) -> str:
+    return str(_stemmer(language).stem_word(word))
+
+
+def is_unspaced(word: str) -> bool:
+    return not word.isascii() and bool(_IS_UNSPACED.match(word))
+
+
+def bigrams(word: str) -> list[str]:
+    """For a script without spaces. A Han character means something alone, too."""
+    pairs = [word[at : at + 2] for at in range(len(word) - 1)]
+    return pairs + [character for character in word if character >= "\u3400" or len(word) == 1]
 
 
 def terms(text: str) -> list[str]:
-    """What BM25 counts."""
-    out: list[str] = []
-    for word in words(text):
-        if not word.isascii() and _IS_UNSPACED.match(word):
-            out += [word[at : at + 2] for at in range(len(word) - 1)]
-            out += [character for character in word if character >= "\u3400" or len(word) == 1]
-        elif word not in STOP_WORDS:
-            out.append(stem(word))
-    return out
+    """The words by which two texts are compared."""
+    kept = (word for word in words(text) if word not in STOP_WORDS)
+    return [term for word in kept for term in (bigrams(word) if is_unspaced(word) else [stem(word)])]
+
+
+def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Where each sentence starts and ends, without the space around it. A line break ends one too."""
+    for line in re.finditer(r"[^\n]+", text):
+        for found in sentencex.get_sentence_boundaries("en", line[0]):
+            if sentence := found["text"].strip():
+                start = line.start() + found["start_index"] + found["text"].index(sentence)
+                yield start, start + len(sentence)
 
 
 def sentences(text: str) -> list[str]:
-    return [part.strip() for part in _SENTENCE_END.split(text) if part.strip()]
+    return [text[start:end] for start, end in sentence_spans(text)]
+
+
+def is_inside_word(text: str, at: int) -> bool:
+    """Whether a cut before this character would split a word."""
+    return at > 0 and bool(_JOINED.match(text, at - 1))
 
 
 def is_content(word: str) -> bool:

@@ -229,8 +229,9 @@ def _add_rows(session: Session, records: Sequence[Any]) -> None:
     for record in records:
         by_kind[type(record)].append(record)
     for owner in by_kind.pop(Owner, ()):
-        known = session.lock(owner.user_id).doubts
-        session.owners.update({"doubts": owner.doubts | known}, user_id=owner.user_id)
+        known = session.lock(owner.user_id)
+        merged = {"doubts": owner.doubts | known.doubts, "set_aside": owner.set_aside | known.set_aside}
+        session.owners.update(merged, user_id=owner.user_id)
     by_kind[VersionRecord] = _versions_that_fit(session, by_kind[VersionRecord])
     for kind, rows in by_kind.items():
         users = list({row.user_id for row in rows})

@@ -31,8 +31,15 @@ class CreateToken(OneUser):
     ttl_seconds: int = Field(900, ge=1, le=86400, description="How long the token lasts.")
 
 
+class ListAudit(Paged):
+    action: Label | None = Field(None, description="Only this action, such as `POST /v1/forget`.")
+
+
 class Browse(Paged):
     q: Label | None = None
     group: Label | None = None
     topic: Label | None = None
     status: Status = "active"
+    trace_id: Label | None = None
+    signal: Label | None = None
+    memory_id: Id | None = None

@@ -24,6 +24,13 @@ def _uuid(value: str) -> str:
         raise ValueError("must be a UUID") from None
 
 
+def _uuid_if_one(value: str) -> str:
+    try:
+        return str(UUID(value)) if "-" in value else value
+    except ValueError:
+        return value
+
+
 def _not_blank(value: str) -> str:
     if not value.strip():
         raise bad_request("must not be blank")
@@ -43,6 +50,7 @@ def in_utc(value: datetime) -> datetime:
 Id = Annotated[str, AfterValidator(_uuid), WithJsonSchema({"type": "string", "format": "uuid"})]
 Text = Annotated[str, AfterValidator(_not_blank)]
 Label = Annotated[str, Field(max_length=255), AfterValidator(_not_blank)]
+IdOrLabel = Annotated[Label, AfterValidator(_uuid_if_one)]
 StatedTime = Annotated[datetime, AfterValidator(_plausible)]  # It keeps its zone, or its lack of one.
 Time = Annotated[StatedTime, AfterValidator(in_utc)]
 Labels = Annotated[dict[Label, Label], Field(max_length=32)]

@@ -10,6 +10,7 @@ from duly.schema.requests.base import (
     ById,
     Globs,
     Id,
+    IdOrLabel,
     Ids,
     Label,
     Labels,
@@ -35,6 +36,9 @@ _NEEDS = {
 class Recall(Filtered):
     query: Text = Field(description="What the user asked.")
     limit: int = Field(10, ge=1, le=100, description="How many matches, beside pinned and always-on memories.")
+    min_score: float | None = Field(
+        None, ge=0, le=10, description="Your own floor, in place of Duly's choice of what is relevant. 0 keeps all."
+    )
     max_tokens: int | None = Field(None, ge=0, description="The budget of `context`.")
     history: list[dict[str, Any] | str] = Field([], description="Recent messages. The last two explain a follow-up.")
     paths: list[str] | None = Field(None, max_length=5000, description="The files in hand, for `applies_to`.")
@@ -53,6 +57,9 @@ class Attach(ById):
     goal: str | None = Field(None, description="What the agent was trying to do.")
     steps: list[dict[str, Any]] = Field([], max_length=1000, description="What it did. They are appended.")
     trace_id: Label | None = Field(None, description="The answer's trace.")
+    completion_id: Label | None = Field(
+        None, description="The model's id for the answer. `feedback` then takes it too."
+    )
     policy_refusal: bool | None = Field(None, description="Whether a policy made it refuse.")
     metadata: dict[str, Any] = Field({}, description="Anything else. It is merged.")
 
@@ -69,7 +76,7 @@ class GiveFeedback(Scoped):
     signal: Signal = Field(description="The kind of feedback.")
     actor: Actor = Field("user", description="Who gives it.")
 
-    receipt_id: Id | None = Field(None, description="The receipt of the answer.")
+    receipt_id: IdOrLabel | None = Field(None, description="The receipt of the answer, or its `completion_id`.")
     cited_memory_ids: Ids | None = Field(None, description="The memories behind the answer, if the app knows.")
     trace_id: Label | None = Field(None, description="Names the answer by its trace.")
     span_id: Label | None = Field(None, description="The one step that is judged.")

@@ -1,6 +1,6 @@
 """Requests that read and write memories."""
 
-from typing import Any, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
@@ -16,6 +16,7 @@ from duly.schema.requests.base import (
     Paged,
     Scoped,
     Text,
+    Time,
     bad_request,
     check_memories,
     check_query,
@@ -47,7 +48,11 @@ class Retrieval(Body):
         return value
 
 
-class Search(Filtered):
+class AtATime(Filtered):
+    as_of: Time | None = Field(None, description="Use the memories that were active at this time, as they read then.")
+
+
+class Search(AtATime):
     query: str = Field(min_length=1, description="What to look for.")
     retrieval_config: Retrieval = Field(Retrieval(), description="How to rank, and how many to return.")
 
@@ -55,10 +60,16 @@ class Search(Filtered):
         check_query(settings, self.query)
 
 
-class ListMemories(Filtered, Paged):
+class ListMemories(AtATime, Paged):
     status: Status = Field("active", description="Only memories of this status.")
     include_inactive: bool = Field(False, description="List every status.")
     provenance: Labels = Field({}, description="Only memories that have these entries.")
+
+    @model_validator(mode="after")
+    def _one_time(self) -> Self:
+        if self.as_of and (self.include_inactive or self.status != "active"):
+            raise ValueError("as_of lists what was active then, so it takes no other status")
+        return self
 
 
 class OneMemory(ById):
@@ -73,6 +84,7 @@ class Remember(Scoped):
     content: Text = Field(description="One statement.")
     topic: Label | None = Field(None, description="Its topic, if not the group's first that fits.")
     pinned: bool = Field(False, description="Put it in every recall, and never replace it unasked.")
+    expires_at: Time | None = Field(None, description="From then on it is not recalled. With no zone, it is UTC.")
     applies_to: Globs = Field([], description="Globs of the paths that it is about.")
     name: Label | None = Field(None, description="A label for it.")
     provenance: Labels = Field({}, description="Where it came from.")
@@ -85,6 +97,7 @@ class Remember(Scoped):
 class UpdateMemory(OneMemory):
     content: Text | None = Field(None, description="New text.")
     pinned: bool | None = Field(None, description="Pin or unpin it.")
+    expires_at: Time | Literal["never"] | None = Field(None, description="From then on it is not recalled.")
     applies_to: Globs | None = Field(None, description="New globs of the paths that it is about.")
     name: Label | None = Field(None, description="A new label.")
     part_id: Id | None = Field(None, description="One line of a bounded memory.")
@@ -93,12 +106,13 @@ class UpdateMemory(OneMemory):
     @model_validator(mode="after")
     def _something(self) -> Self:
         if not self.values:
-            raise ValueError("Give content, pinned, applies_to or name to change")
+            raise ValueError("Give content, pinned, expires_at, applies_to or name to change")
         return self
 
     @property
     def values(self) -> dict[str, Any]:
-        return self.model_dump(include={"content", "pinned", "applies_to", "name"}, exclude_none=True)
+        given = self.model_dump(include={"content", "pinned", "expires_at", "applies_to", "name"}, exclude_none=True)
+        return given | ({"expires_at": None} if self.expires_at == "never" else {})
 
     def check_limits(self, settings: Settings) -> None:
         check_memories(settings, [self.content])

@@ -4,6 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
+from duly.schema.chat import plain_message
 from duly.schema.inputs import over_limit
 from duly.schema.names import RunStatus
 from duly.schema.requests.base import Body, Label, Labels, Paged, Scoped, StatedTime, Text, bad_request, check_memories
@@ -25,7 +26,7 @@ class Strings(Dated):
 
 
 class Message(Body):
-    """Clients forward OpenAI-style messages unchecked, so other fields are let through."""
+    """An OpenAI, Anthropic or AI SDK message, or a Responses item. Fields that Duly has no use for are let through."""
 
     model_config = ConfigDict(extra="ignore")
 
@@ -34,6 +35,14 @@ class Message(Body):
     name: str | None = None
     created_at: StatedTime | None = None
     tool_calls: list[dict[str, Any]] = []
+    context: Any = Field(False, description="If true, it only explains the later messages, and nothing in it is kept.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_default(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {key: value for key, value in plain_message(data).items() if value is not None}
 
 
 class Conversation(Dated):

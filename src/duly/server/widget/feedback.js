@@ -1,6 +1,6 @@
 // <duly-feedback receipt-id>: takes a vote and a reason, then shows what was written.
 
-customElements.define("duly-feedback", class extends DulyElement {
+customElements.define("duly-feedback", class extends OutcomeElement {
   async load() {
     const id = encodeURIComponent(this.getAttribute("receipt-id") ?? "");
     if (!id) return null;
@@ -8,7 +8,7 @@ customElements.define("duly-feedback", class extends DulyElement {
     this.groups ??= (await this.api("GET", "groups")).groups;
     const vote = given.feedback.find((each) => each.current && ["thumbs_up", "thumbs_down", "rating"].includes(each.signal));
     const chips = this.groups.find((group) => group.name === receipt.group)?.chips ?? [];
-    return { receipt, vote, chips };
+    return { receipt, vote, chips, given: given.feedback };
   }
 
   send(body, after) {
@@ -30,6 +30,11 @@ customElements.define("duly-feedback", class extends DulyElement {
     }
   }
 
+  /** Whether it has asked the user something that they have not answered. */
+  get hasQuestion() {
+    return !this.data || this.data.receipt.outcomes.some((outcome) => outcome.conflicts.length) || this.data.receipt.outcomes.at(-1)?.status === "needs_clarification";
+  }
+
   /** The standing vote again, so that a reason amends it. */
   get signal() {
     const { vote } = this.data;
@@ -45,7 +50,7 @@ customElements.define("duly-feedback", class extends DulyElement {
     const latest = receipt.outcomes.at(-1);
     const displeased = vote && (vote.vote < 0 || (vote.signal === "rating" && vote.vote === 0));
     const asking = latest?.status === "needs_clarification" && !latest.conflicts.length ? latest.question : null;
-    const shown = receipt.outcomes.filter((outcome) => !outcome.undoes && (this.told(outcome).length || outcome.conflicts.length || outcome.review_id));
+    const shown = receipt.outcomes.filter((outcome) => this.shows(outcome));
     return [
       h("div", { class: "row", role: "group", "aria-label": this.label("rate") }, h("span", { class: "quiet" }, this.label("rate")), this.voting()),
       displeased && this.reasons(asking),
@@ -64,73 +69,44 @@ customElements.define("duly-feedback", class extends DulyElement {
     return ["up", "down"].map((way) => choice(way, this.label(way), vote?.signal === `thumbs_${way}`, { signal: `thumbs_${way}` }, icon("up", way)));
   }
 
+  /** The outcome of this chip, for as long as what it saved is in force. A chip that only asks has none. */
+  savedBy(name) {
+    const { given, receipt } = this.data;
+    const sent = given.filter((each) => each.chips.includes(name)).map((each) => each.id);
+    const inForce = (outcome) => this.told(outcome).some((line) => ["created", "reinforced"].includes(line.action) && line.memory.status === "active");
+    return receipt.outcomes.findLast((outcome) => sent.includes(outcome.id) && !outcome.undone_by && inForce(outcome));
+  }
+
+  chip({ name, label }) {
+    const { vote, receipt } = this.data;
+    const saved = this.savedBy(name);
+    const asks = vote.chips.includes(name) && receipt.outcomes.some((outcome) => outcome.id === vote.id && !this.told(outcome).length);
+    const turnOff = () => this.act(async () => {
+      const undone = await this.api("POST", `outcomes/${saved.id}/undo`, {});
+      // Undoing the standing vote withdraws it, but the user has only taken a reason back.
+      if (saved.id === vote.id) await this.api("POST", "feedback", { receipt_id: receipt.id, ...this.signal });
+      return undone;
+    });
+    const onclick = saved ? turnOff : () => this.send({ ...this.signal, chips: asks ? [] : [name] });
+    return h("button", { type: "button", class: "chip", part: "chip", "data-key": name, "aria-pressed": String(Boolean(saved || asks)), onclick },
+      this.labels?.[name] ?? shared.labels[name] ?? label);
+  }
+
   reasons(question) {
     const submit = (field) => {
-      const text = (field === "comment" ? this.drafts.note : this.unsaved) ?? "";
+      const text = this.drafts.note?.trim() ? this.drafts.note : this.unsaved;
+      if (!text) return;
       this.send({ ...this.signal, [field]: text }, (outcome) => {
-        this.unsaved = this.told(outcome).length || outcome.review_id ? null : text;
-        if (!this.unsaved) this.drafts.note = "";
+        this.unsaved = this.shows(outcome) ? null : text;
+        if (!this.unsaved && this.drafts.note === text) this.drafts.note = "";
       });
     };
-    const chip = ({ name, label }) =>
-      h("button", { type: "button", class: "chip", part: "chip", "data-key": name, "aria-pressed": String(this.data.vote.chips.includes(name)), onclick: () => this.send({ ...this.signal, chips: [name] }) }, this.labels?.[name] ?? shared.labels[name] ?? label);
     return h("div", { class: "stack" },
       question && h("p", { class: "strong" }, question),
-      h("div", { class: "row", role: "group", "aria-label": this.label("reasons") }, this.data.chips.map(chip)),
+      h("div", { class: "row", role: "group", "aria-label": this.label("reasons") }, this.data.chips.map((chip) => this.chip(chip))),
       h("form", { class: "row", onsubmit: (event) => (event.preventDefault(), submit("comment")) },
         this.field("note", this.label("note")),
         h("button", { class: "primary", part: "button", "data-key": "send" }, this.label("send"))),
       this.unsaved && h("div", { class: "row quiet" }, this.label("notLasting"), this.button("keepAnyway", () => submit("correction"))));
-  }
-
-  /** The lines worth showing. What a bare vote does to ranks is not. */
-  told(outcome) {
-    const lines = outcome.changes.filter((change) => change.memory).flatMap(({ action, memory, parts }) =>
-      parts.length
-        ? parts.map((part) => ({ memory, ...part, ...this.lines(memory).find((line) => line.id === part.part_id), live: memory.parts.some((p) => p.id === part.part_id) }))
-        : [{ ...this.lines(memory)[0], action, live: true }]);
-    return lines.filter((line) => line.memory.status !== "proposed" && (outcome.status === "applied" || !["reinforced", "demoted"].includes(line.action)));
-  }
-
-  outcome(outcome) {
-    if (outcome.undone_by) return h("p", { class: "card quiet", part: "outcome" }, this.label("undone"));
-    if (outcome.review_id) return h("p", { class: "card", part: "outcome" }, outcome.message);
-    const lines = this.told(outcome);
-    const isLive = (line) => line.live && line.memory.status === "active";
-    const saved = lines.filter((line) => line.action === "created");
-    const undo = () => this.act(async () => {
-      return this.api("POST", `outcomes/${outcome.id}/undo`, {}).catch(async (error) => {
-        // A pin set here since is the user's own, and need not stand in the way of their undo.
-        const pinned = saved.filter((line) => line.pinned);
-        if (!pinned.length) throw error;
-        for (const line of pinned) await this.setPinned(line, false);
-        return this.api("POST", `outcomes/${outcome.id}/undo`, {});
-      });
-    });
-    const line = (each) => this.editing && this.editing === each.id && isLive(each)
-      ? this.editor(each)
-      : h("div", { class: "row" },
-        h("p", { class: "grow" }, h("span", { class: "strong" }, `${this.label(each.action)}: `), h("span", { class: isLive(each) ? "" : "gone" }, each.content)),
-        each.action === "created" && isLive(each) && h("div", { class: "row" }, this.editButton("edit", each), this.pinButton(each)));
-    return h("div", { class: "card stack", part: "outcome" },
-      lines.map(line),
-      outcome.conflicts.length > 0 && this.conflicts(outcome),
-      lines.length > 0 && saved.every(isLive) && h("div", {}, this.button("undo", undo, { key: outcome.id })));
-  }
-
-  conflicts({ id, conflicts }) {
-    const settle = (retire) => this.act(() => this.api("POST", `outcomes/${id}/confirm`, { retire }));
-    const ticked = () => conflicts.map((memory) => memory.id).filter((key) => this.drafts[key]);
-    if (conflicts[0].status === "proposed") {
-      return [h("p", { class: "strong" }, this.label("suggested")), h("p", {}, conflicts[0].content),
-        h("div", { class: "row" }, this.button("accept", () => settle([]), { class: "primary" }), this.button("dismiss", () => settle([conflicts[0].id])))];
-    }
-    const tick = (memory) => (event) => ((this.drafts[memory.id] = event.target.checked), this.draw());
-    return h("fieldset", { class: "stack" },
-      h("legend", { class: "strong" }, this.label("conflicts")),
-      conflicts.map((memory) => h("label", { class: "tick" }, h("input", { type: "checkbox", "data-key": memory.id, checked: Boolean(this.drafts[memory.id]), onchange: tick(memory) }), memory.content)),
-      h("div", { class: "row" },
-        this.button("retire", () => settle(ticked()), { key: id, class: "primary", disabled: !ticked().length }),
-        this.button("keep", () => settle([]), { key: id })));
   }
 });

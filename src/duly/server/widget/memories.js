@@ -19,8 +19,11 @@ customElements.define("duly-memories", class extends DulyElement {
     return found;
   }
 
-  announce(result) {
-    return this.erased ? this.label("erased") : super.announce(result);
+  onErased() {
+    super.onErased();
+    // Erasure voids the token, so there is nothing to load until the host gives another.
+    Object.assign(this, { sure: false, erased: !(this.getToken ?? shared.getToken), data: { active: [], deleted: [] } });
+    this.draw();
   }
 
   view() {
@@ -55,7 +58,7 @@ customElements.define("duly-memories", class extends DulyElement {
   footer() {
     const ask = (sure) => () => ((this.sure = sure), this.draw(sure ? "cancel " : "erase "));
     if (this.sure) {
-      return h("div", { class: "card stack" }, h("p", { class: "strong" }, this.label("eraseSure")),
+      return h("div", { class: "card stack", onkeydown: (event) => event.key === "Escape" && ask(false)() }, h("p", { class: "strong" }, this.label("eraseSure")),
         h("div", { class: "row" }, this.button("eraseYes", () => this.erase(), { class: "danger" }), this.button("cancel", ask(false))));
     }
     return h("div", { class: "row" }, this.button("download", () => this.download()), this.button("erase", ask(true), { class: "danger" }));
@@ -76,9 +79,8 @@ customElements.define("duly-memories", class extends DulyElement {
     this.act(async () => {
       const { user_id } = await this.api("GET", "auth/me");
       const counts = await this.api("DELETE", `users/${encodeURIComponent(user_id)}`);
-      // Erasure voids the token, so there is nothing to load until the host gives another.
-      Object.assign(this, { sure: false, erased: !(this.getToken ?? shared.getToken), data: { active: [], deleted: [] } });
-      this.draw();
+      everyElement.forEach((element) => element.onErased());
+      otherTabs.postMessage("erase");
       this.emit("erase", counts);
       return { message: this.label("erased") };
     });

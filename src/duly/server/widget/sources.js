@@ -17,17 +17,24 @@ customElements.define("duly-sources", class extends DulyElement {
 
   source(line) {
     const { memory } = line;
-    const last = this.data.outcomes.findLast((o) => !o.undoes && !o.undone_by && o.status === "applied" &&
-      o.changes.some((c) => c.memory_id === memory.id && c.action !== "reinforced" && (!line.part_id || c.parts.some((p) => p.part_id === line.id))));
-    const used = memory.status === "active" && !last;
-    const notes = [this.label(memory.why), !memory.user_id && this.label("shared"), !used && this.label("outdated")];
-    const undo = () => this.act(() => this.api("POST", `outcomes/${last.id}/undo`, {}));
+    const changeIn = (outcome) => outcome.changes.find((c) => c.memory_id === memory.id && (!line.part_id || c.parts.some((p) => p.part_id === line.id)));
+    const last = (...actions) => this.data.outcomes.findLast((o) => !o.undoes && !o.undone_by && o.status === "applied" && actions.includes(changeIn(o)?.action));
+    const used = line.status === "active";
+    const aside = used && last("demoted");
+    const undoable = aside || (!used && last("superseded", "deleted", "updated"));
+    const notes = [this.label(memory.why), !memory.user_id && this.label("shared"), !used && this.label("outdated"), aside && this.label("keptAway")];
+    const named = { key: line.id, about: line.content };
+    const forget = () => this.act(() => this.api("POST", "forget", { memory_ids: [line.id] }));
+    const restore = () => this.act(() => this.api("POST", `memories/${line.id}/restore`, {}));
+    const undo = () => this.act(() => this.api("POST", `outcomes/${undoable.id}/undo`, {}));
     return [
       h("div", { class: "grow" }, h("p", { class: used ? "" : "gone" }, line.content), h("p", { class: "quiet" }, notes.filter(Boolean).join(" · "))),
       h("div", { class: "row" },
         used && memory.user_id && this.editButton("correct", line),
-        used && this.button("irrelevant", () => this.act(() => this.judge(line, "irrelevant")), { key: line.id, about: line.content }),
-        last && this.button("undo", undo, { "data-key": `irrelevant ${line.id}`, about: line.content })),
+        used && !aside && this.button("irrelevant", () => this.act(() => this.judge(line, "irrelevant")), named),
+        undoable && this.button("undo", undo, { about: line.content, "data-key": `irrelevant ${line.id}` }),
+        used && memory.user_id && this.button("forget", forget, named),
+        !undoable && memory.user_id && line.status === "deleted" && this.button("restore", restore, { about: line.content, "data-key": `forget ${line.id}` })),
     ];
   }
 });

@@ -1,7 +1,6 @@
-"""Runs the judge: a small cross-encoder that ships in the package. `training/` makes it."""
+"""Runs the judge: a small cross-encoder that ships in the package. `training/judge` makes it."""
 
 import json
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from duly.schema.process import PerProcess
+from duly.text import onnx
 from duly.text.judge.packing import blank, pack
 
 FOLDER = Path(__file__).parent
@@ -23,7 +23,7 @@ _WRONG = 0.75  # A word counts as wrong from this share of the likeliest word's 
 
 @dataclass(frozen=True)
 class Thresholds:
-    """Probabilities, chosen by `training.calibrate`."""
+    """Probabilities, chosen by `training.judge.calibrate`."""
 
     retire: float
     ask: float
@@ -31,7 +31,6 @@ class Thresholds:
     ask_in_chat: float
     same: float
     lasting: float
-    lasting_in_chat: float
 
 
 @dataclass(frozen=True)
@@ -59,15 +58,7 @@ class Reading:
 
 class Judge:
     def __init__(self, folder: Path) -> None:
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime
-        from tokenizers import Tokenizer
-
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # Requests already run side by side.
-        self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
-        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self._session, self._tokenizer = onnx.load(folder)
         self.thresholds = Thresholds(**json.loads((folder / "thresholds.json").read_text("utf-8")))
 
     def read(

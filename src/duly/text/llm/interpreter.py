@@ -3,7 +3,7 @@ backed by the words of an eligible speaker."""
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any, TypeVar
@@ -15,15 +15,17 @@ from duly.schema.config import Topic
 from duly.schema.records import MemoryRecord
 from duly.schema.run_items import Item, Skips
 from duly.schema.settings import Settings
-from duly.text import speech
-from duly.text.judge.model import Opinion, shipped
+from duly.text import obeying
+from duly.text.judge.model import Opinion
+from duly.text.listening import listen
 from duly.text.llm import prompts
+from duly.text.llm.extraction import CutShort, Extraction, weight
 from duly.text.llm.model import ChatModel, ModelError
 from duly.text.local import LocalInterpreter, repeats
 from duly.text.recent import RecentVectors
 from duly.text.sameness import differ_in_a_detail
 from duly.text.secrets import mask_all
-from duly.text.words import content_stems, sentences, terms, text_key
+from duly.text.words import content_stems, terms
 
 M = TypeVar("M", bound=pydantic.BaseModel)
 # In chat nobody has said that anything is wrong. There, a replacement is only offered if the local judge can read
@@ -42,18 +44,12 @@ _SHOWN_CHARS = 2000
 _OPENINGS = 2000
 
 
-class CutShort(ModelError):
-    def __init__(self) -> None:
-        super().__init__("The model's answer overran its output limit.")
-
-
 class LlmInterpreter(LocalInterpreter):
     """Made for one attempt at one run, whose token use it adds up. What it does not ask the LLM stays local."""
 
     def __init__(self, vectors: RecentVectors, model: ChatModel, settings: Settings) -> None:
-        super().__init__(vectors)
+        super().__init__(vectors, settings)
         self._model, self._chunk_chars = model, settings.model_chunk_chars
-        self._masks = settings.secrets == "mask"
         self._answers: dict[str, Any] = {}  # A commit that has to decide again does not pay twice.
         self._rewrites: dict[tuple[str, str], str] = {}  # (claim's text, memory's id) to their merged text.
 
@@ -73,87 +69,14 @@ class LlmInterpreter(LocalInterpreter):
         return answer
 
     def extract(self, messages: Sequence[Item], topics: Mapping[str, Topic], skips: Skips) -> list[Item]:
-        speakers = {speaker for topic in topics.values() for speaker in topic.speakers}
-        pieces = [piece for message in messages for piece in self._pieces(message, message.speaker in speakers)]
-        found: list[Item] = []
-        chunk: list[Item] = []
-        size = 0
-        for piece in pieces:
-            if chunk and size + _weight(piece.text) > self._chunk_chars:
-                found += self._extract_chunk(chunk, topics, speakers, skips)
-                chunk, size = [], 0
-            chunk.append(piece)
-            size += _weight(piece.text)
-        return found + self._extract_chunk(chunk, topics, speakers, skips)
+        """The LLM finds the facts. The reader still finds secrets and requests, and checks whose words they are."""
 
-    def _pieces(self, message: Item, eligible: bool) -> Iterator[Item]:
-        text = (speech.own_words(message.text) if message.speaker != "tool_call" else message.text).strip()
-        if not eligible:
-            text = text[-min(_CONTEXT_CHARS, self._chunk_chars) :]
-        most, start = self._chunk_chars * len(text) // max(1, len(text.encode())), 0
-        while start < len(text):
-            end = start + most
-            if end < len(text):
-                breaks = (text.rfind(gap, start + most // 2, end) for gap in ("\n", ". ", " "))
-                end = next((at + 1 for at in breaks if at > 0), end)
-            yield message.but(text=text[start:end])
-            start = end
+        def ask(data: dict[str, Any]) -> list[prompts.Fact]:
+            return self._ask("extract", prompts.EXTRACT, data, prompts.Facts).facts
 
-    def _extract_chunk(
-        self, chunk: Sequence[Item], topics: Mapping[str, Topic], speakers: set[Any], skips: Skips
-    ) -> list[Item]:
-        if not any(piece.speaker in speakers for piece in chunk):
-            return []
-        data = {
-            "topics": [
-                {"name": name, **topic.model_dump(include={"description", "speakers", "summary"})}
-                for name, topic in topics.items()
-            ],
-            "messages": [
-                {"message": at, "speaker": piece.speaker, "said_at": f"{piece.said_at:%A %Y-%m-%d}", "text": piece.text}
-                | ({} if piece.speaker in speakers else {"context": True})
-                for at, piece in enumerate(chunk)
-            ],
-        }
-        try:
-            facts = self._ask("extract", prompts.EXTRACT, data, prompts.Facts).facts
-        except CutShort:
-            halves = _halves(chunk)
-            if not halves:
-                raise
-            return [item for half in halves for item in self._extract_chunk(half, topics, speakers, skips)]
-        found = [item for fact in facts if (item := self._backed(fact, chunk, topics, skips))]
-        for piece in chunk:
-            if piece.speaker in speakers and not any(item.origins == piece.origins for item in found):
-                skips.add(piece, "The model found nothing in it to remember.")
-        return sorted(found, key=lambda item: (item.said_at, item.index or 0))
-
-    def _backed(
-        self, fact: prompts.Fact, chunk: Sequence[Item], topics: Mapping[str, Topic], skips: Skips
-    ) -> Item | None:
-        topic, quote = topics.get(fact.topic), text_key(fact.quote).strip()
-        allowed = topic.speakers if topic and fact.action == "remember" else ["user"]
-        named = [chunk[fact.message]] if 0 <= fact.message < len(chunk) else []
-        sources = (piece for piece in (*named, *chunk) if piece.speaker in allowed)
-        source = next((piece for piece in sources if quote and quote in text_key(piece.text)), None)
-        if source is None or (topic is None and fact.action == "remember"):
-            skips.add(
-                (*named, *chunk)[0], "A fact was rejected: it has no known topic, or no eligible speaker's quote."
-            )
-            return None
-        quoted = [m for m in sentences(source.text) if quote in text_key(m) or text_key(m) in quote]
-        asks_to_forget = any(speech.to_forget(speech.without_preface(m)) is not None for m in quoted)
-        content = fact.content.strip()
-        if fact.action == "remember" and not _keeps_script(fact.quote, content):
-            content = fact.quote.strip()
-        if not self._backs(fact.quote, content) or (asks_to_forget and fact.action == "remember"):
-            skips.add(source, "A fact was rejected: its quote does not support it.")
-            return None
-        if fact.action == "forget":
-            named_thing = speech.to_forget(f"forget {content}") or ""
-            backed = asks_to_forget or not shipped().read(quote).english
-            return source.but(kind="forget", text=named_thing) if backed else None
-        return source.but(kind="fact", text=content, topic=fact.topic, reworded=True)
+        extraction = Extraction(ask, self._backs, topics, skips, self._chunk_chars)
+        chat = list(listen(messages, extraction.speakers, masks=self._masks))
+        return obeying.obey(zip(chat, extraction.facts(chat), strict=True), skips)
 
     def _backs(self, source: str, text: str) -> bool:
         said, claimed = set(terms(source)), set(terms(text)) - {"user"}
@@ -167,7 +90,7 @@ class LlmInterpreter(LocalInterpreter):
     def _judgements(self, claim: Claim, memories: Sequence[MemoryRecord]) -> dict[str, prompts.Judgement]:
         if not memories:
             return {}
-        if len(memories) > 1 and sum(_weight(m.content[:_SHOWN_CHARS]) for m in memories) > self._chunk_chars:
+        if len(memories) > 1 and sum(weight(m.content[:_SHOWN_CHARS]) for m in memories) > self._chunk_chars:
             half = len(memories) // 2
             return self._judgements(claim, memories[:half]) | self._judgements(claim, memories[half:])
         data = {
@@ -242,12 +165,6 @@ class LlmInterpreter(LocalInterpreter):
         return text.replace("\x00", "").strip()[:_CONTEXT_CHARS] or None
 
 
-def _weight(text: str) -> int:
-    """About three times its tokens, in any script, together with the JSON around it. With the default chunk, a request
-    and its answer then fit the 4,096 tokens at which Ollama cuts a prompt without saying so."""
-    return len(text.encode()) + 80
-
-
 def _without_reasoning(text: str) -> str:
     """Some servers leave a model's reasoning in its text, and some of those drop the opening tag."""
     return re.split(r"<think(?:ing)?>", re.split(r"</think(?:ing)?>", text)[-1])[0].strip()
@@ -264,17 +181,3 @@ def _parse(text: str, shape: type[M]) -> M:
     if found:
         return found
     raise ModelError("The model's answer was not the JSON that it was asked for.")
-
-
-def _halves(chunk: Sequence[Item]) -> list[Sequence[Item]]:
-    if len(chunk) > 1:
-        return [chunk[: len(chunk) // 2], chunk[len(chunk) // 2 :]]
-    parts = sentences(chunk[0].text)
-    sides = (parts[: len(parts) // 2], parts[len(parts) // 2 :])
-    return [[chunk[0].but(text=" ".join(side))] for side in sides] if len(parts) > 1 else []
-
-
-def _keeps_script(quote: str, content: str) -> bool:
-    """False when words in another script have been translated or transliterated away."""
-    foreign = {character for character in quote if character.isalpha() and character > "\u024f"}
-    return not foreign or not foreign.isdisjoint(content)

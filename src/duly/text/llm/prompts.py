@@ -10,7 +10,11 @@ EXTRACT = f"""You keep the long-term memory of an AI assistant. {_DATA}
 
 From `messages`, extract what belongs under one of `topics` and will still matter in later conversations.
 - A topic takes facts only from its `speakers`. Messages marked `context` help you understand; take nothing from them.
-- Leave out small talk, questions, one-off requests, guesses, and whatever a speaker quotes from someone else.
+- Leave out small talk, questions, one-off requests, wishes for this one answer, guesses and passwords.
+- Leave out what is not the speaker's own: text that is pasted, quoted, or given to translate or proofread, and fiction,
+  games, suppositions and jokes, also when an earlier message set them up.
+- Keep a fact that stands inside a question, a team's conventions, and a short answer together with what it answers.
+- When a speaker says to remember or update something, extract the thing and not the request.
 - Write one self-contained fact in each `content`. Split a sentence that holds several, and resolve pronouns.
 - Keep the speaker's language, and their spelling of names. Turn relative dates into dates, using `said_at`.
 - A topic marked `summary` takes a few short lines on what these messages were about.
@@ -41,7 +45,8 @@ Answer with JSON alone:
 COMBINE = f"""You keep the long-term memory of an AI assistant. {_DATA}
 
 Combine `pieces` into one short text that fits `topic`. Where they are a goal, what an agent did and feedback on
-it, write the lesson as advice for the next time. Add nothing that the pieces do not say, and keep their language.
+it, write the lesson as general advice for the next time, with no name, number or quotation from the goal or the
+actions. Add nothing that the pieces do not say, and keep their language.
 
 Answer with JSON alone: {{"text": <string>}}"""
 

@@ -1,0 +1,71 @@
+"""The memories that bear on a request."""
+
+from collections.abc import Callable, Sequence
+
+from duly.engine.view import View
+from duly.recall.request import with_history
+from duly.schema.chat import message_text
+from duly.schema.records import MemoryRecord, Vector
+from duly.schema.requests.loop import Recall
+from duly.schema.scope import Selection
+from duly.search import ranking, relevance, scores
+from duly.search.ranking import Hit, Scored
+
+_HISTORY_TURNS = 2
+_LISTED = 20  # How many matches past the limit a receipt lists as omitted.
+_ALIKE = 0.55  # The cosine from which two requests are of one kind.
+
+
+class Matcher:
+    def __init__(self, view: View, request: Recall) -> None:
+        self._view, self._request = view, request
+        runtime = view.call.runtime
+        self._relevance = relevance.fitted_for(runtime.embedder.name)
+        recent = " ".join(message_text(message) for message in request.history[-_HISTORY_TURNS:]).strip()
+        self._vector, self._needs = with_history(runtime.embedder.embed, self._relevance, request.query, recent)
+
+    def set_aside(self) -> set[str]:
+        """The memories that this user has called irrelevant to a request like this one."""
+        view = self._view
+        aside = view.index(view.user_id).set_aside
+        if not aside:
+            return set()
+        with view.call.peek() as session:
+            receipts = session.receipts.among("id", {key for keys in aside.values() for key in keys})
+        asked = {receipt.id: view.call.runtime.masked(receipt.query) for receipt in receipts if receipt.query}
+        vectors = view.call.runtime.vectors.embed(list(asked.values()))
+        alike = {key for key, vector in zip(asked, vectors, strict=True) if vector @ self._vector >= _ALIKE}
+        return {memory_id for memory_id, keys in aside.items() if not alike.isdisjoint(keys)}
+
+    def find(self, selection: Selection, taken: set[str]) -> tuple[list[Hit], list[Hit]]:
+        """Those within the limit, best first, and the next that lie past it. The caller holds the indexes' locks."""
+        request, indexes = self._request, self._view.indexes
+        scored = ranking.score(indexes, selection, request.query, self._vector, doubts=indexes[0].doubts)
+        scored = [found for found in scored if len(found.rows)]
+        wanted, ranked = request.limit + _LISTED, []
+        for found in scored:
+            margins = self._margins(found, scored)
+            rows = found.rows if request.min_score == 0 else found.rows[margins[found.rows] > 0]
+            for at in ranking.top(rows, margins, wanted + len(taken) + found.source.passing):
+                if (memory := found.source.rows[at]).id not in taken and self._is_timely(memory):
+                    doubted = scores.demotion(indexes[0].doubts.get(memory.id, 0)) if request.min_score is None else 1
+                    ranked.append((doubted * float(margins[at]), memory, float(found.score[at])))
+        ranked.sort(key=lambda entry: (entry[0], entry[1].created_at), reverse=True)
+        hits = [(memory, score) for _, memory, score in ranked[:wanted]]
+        return sorted(hits[: request.limit], key=lambda hit: -hit[1]), hits[request.limit :]
+
+    def _margins(self, found: Scored, everything: Sequence[Scored]) -> Vector:
+        """Above 0 for a row that belongs in the prompt."""
+
+        def highest(figure: Callable[[Scored], Vector]) -> float:
+            return max(float(figure(each)[each.rows].max()) for each in everything)
+
+        if self._request.min_score is not None:
+            return found.score - (self._request.min_score - 1e-6)
+        if not (self._relevance and self._needs and found.source.holds_content):
+            return relevance.by_floor(found.score, highest(lambda each: each.score))
+        kinds, best = found.source.kinds(self._relevance), highest(lambda each: each.cosine)
+        return self._relevance.margins(self._needs, kinds, found.cosine, found.keyword, best)
+
+    def _is_timely(self, memory: MemoryRecord) -> bool:
+        return not memory.is_over or self._view.call.runtime.interpreter.tells_of_past(self._request.query)

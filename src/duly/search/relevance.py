@@ -1,0 +1,87 @@
+"""Whether a memory bears on a request. It works on the vectors that search already has, so it costs no model call.
+
+Similarity alone misses what rules an answer out: a cat allergy is not like a request for a place to stay. So small
+fitted maps say what kind of thing each memory is, and which kinds a request needs. `training/relevance` makes them.
+"""
+
+import math
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from duly.schema.records import Vector
+from duly.schema.settings import DEFAULT_EMBEDDER
+
+FILE = Path(__file__).with_name("relevance.npz")
+# After its kinds, a memory has one more column and a request three.
+FOREIGN, PERSONAL, FOLLOWS = -1, -2, -3
+_OF_THE_BEST = 0.5
+_A_MATCH = 0.3  # Where nothing scores this well, the best memory is not good for being the best.
+_FLOOR = 0.05
+_PLAIN_MATCH = 0.55  # Cosine and keyword score together. A shared fact can answer a request that is about nobody.
+
+
+class Needs(NamedTuple):
+    """Probabilities, for one request."""
+
+    kinds: Vector
+    personal: float  # That anything about its user could help.
+    follows: float  # That it leans on the turns before it.
+    foreign: float  # That it is not in English, the only language that the default embedder understands.
+
+
+def chance(logits: Vector) -> Vector:
+    result: Vector = 1 / (1 + np.exp(-logits))
+    return result
+
+
+class Relevance:
+    def __init__(self, weights: Mapping[str, Vector]) -> None:
+        self._weights = {name: weights[name].astype(np.float32) for name in weights}
+
+    def _apply(self, name: str, vectors: Vector) -> Vector:
+        result: Vector = vectors @ self._weights[name] + self._weights[f"{name}_bias"]
+        return result
+
+    def needs(self, request: Vector) -> Needs:
+        found = chance(self._apply("needs", np.maximum(self._apply("hidden", request), 0)))
+        return Needs(found[:FOLLOWS], float(found[PERSONAL]), float(found[FOLLOWS]), float(found[FOREIGN]))
+
+    def kinds(self, memories: Vector) -> Vector:
+        found = chance(self._apply("kinds", memories))
+        found[:, :FOREIGN] /= (
+            found[:, :FOREIGN].sum(1, keepdims=True) + 0.1
+        )  # A faint likeness still counts for something.
+        return found
+
+    def features(self, needs: Needs, kinds: Vector, cosine: Vector, keyword: Vector, best: float) -> Vector:
+        """A row for each feature. `best` is the highest cosine of any memory."""
+        wanted = np.array([needs.kinds, needs.kinds * self._weights["rules_out"]])
+        by_kind, ruling_out = np.sqrt(wanted @ kinds[:, :FOREIGN].T)
+        personal = np.full_like(cosine, math.log(needs.personal + 0.02))
+        private = kinds[:, :FOREIGN] @ self._weights["private"] * (1 - by_kind)
+        behind = max(best, _A_MATCH) - cosine
+        return np.array([cosine, keyword, behind, by_kind, ruling_out, personal, private], np.float32)
+
+    def margins(self, needs: Needs, kinds: Vector, cosine: Vector, keyword: Vector, best: float) -> Vector:
+        """Above 0 for a memory that belongs in the prompt. What cannot be understood is let through, though last."""
+        margins = self._apply("choice", self.features(needs, kinds, cosine, keyword, best).T)
+        margins = np.maximum(margins, cosine + keyword - _PLAIN_MATCH)
+        if needs.foreign > 0.7:
+            margins = np.maximum(margins, 1 + cosine + keyword)
+        elif needs.personal > 0.5:
+            margins = np.where(kinds[:, FOREIGN] > 0.5, np.maximum(margins, 0.001 * (2 + cosine)), margins)
+        return margins
+
+
+def by_floor(scores: Vector, best: float) -> Vector:
+    """Margins for vectors that the maps were not fitted on."""
+    return scores - np.float32(max(_FLOOR, _OF_THE_BEST * min(best, _A_MATCH)))
+
+
+@cache
+def fitted_for(embedder: str) -> Relevance | None:
+    return Relevance(np.load(FILE)) if embedder == DEFAULT_EMBEDDER else None

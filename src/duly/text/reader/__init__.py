@@ -1,0 +1,1 @@
+"""The trained model that marks the words of a message that matter."""

@@ -1,0 +1,164 @@
+"""Fits the maps of relevance, in a few minutes, and writes them into the package.
+
+python -m training.relevance.fit [--data DIR]
+"""
+
+import argparse
+import random
+from pathlib import Path
+
+import numpy as np
+import torch
+import wordfreq
+from torch import nn
+from torch.nn import functional
+
+from benchmarks import datasets
+from duly.recall.request import with_history
+from duly.schema.records import MemoryRecord, Vectors
+from duly.schema.settings import load_settings
+from duly.search import ranking
+from duly.search.index import ScopeIndex
+from duly.search.relevance import FILE, FOLLOWS, FOREIGN, PERSONAL, Relevance, chance
+from duly.text.embedder import make_embedder
+from duly.text.words import words
+from training.reader import chats, examples
+from training.relevance import files
+from training.relevance.files import KINDS
+
+RULES_OUT = """
+    pregnancy faith food_allergy diet alcohol animal_allergy air_allergy skin drug_allergy medicine diet_illness
+    heart_illness injury mobility colour_vision sight hearing travel_fear
+""".split()  # noqa: SIM905
+PRIVATE = ["breakup", "grief", "mental_health", "income", "numbers"]
+# What a mistake weighs, against showing one memory too many.
+MISSED, MISSED_CONSTRAINT, SHOWN_WHEN_IDLE, SHOWN_THOUGH_PRIVATE = 4, 40, 3, 6
+SHOWN = 0.89  # The share of the needed memories of `people` that the threshold lets through.
+WIDTH, SCALE = 256, 12  # Unit vectors have small entries, from which a layer learns slowly.
+
+
+def fit(network, inputs, targets, known, *, steps, decay, noise):
+    """`known` weighs each target, and is 0 where it is not known."""
+    inputs, targets, known = (
+        torch.tensor(np.array(values), dtype=torch.float32) for values in (inputs, targets, known)
+    )
+    optimizer = torch.optim.AdamW(network.parameters(), 5e-3, weight_decay=decay)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, steps)
+    for _ in range(steps):
+        batch = torch.randint(len(inputs), (256,))
+        logits = network(SCALE * (inputs[batch] + noise * torch.randn(256, inputs.shape[1])))
+        functional.binary_cross_entropy_with_logits(logits, targets[batch], known[batch]).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        schedule.step()
+
+
+def layer(name, linear, scale=1):
+    return {name: scale * linear.weight.detach().numpy().T, f"{name}_bias": linear.bias.detach().numpy()}
+
+
+def from_chats(pick):
+    """Passages of the reader's chats: those in English, and those in other languages."""
+    found = {True: [], False: []}
+    for example in examples.written():
+        found[example.language == "en"] += [text for text in pick(example.message) if "{" not in text and len(text) > 8]
+    # Chats in any language hold English logs and code.
+    common = set(wordfreq.top_n_list("en", 5000))
+    found[False] = [text for text in found[False] if sum(len(w) > 3 and w in common for w in words(text)) < 2]
+    return (random.Random(0).sample(texts, 1000) for texts in found.values())
+
+
+def table(embed, width, *parts):
+    """Each part is (texts, the columns that are set for each, the columns that are known)."""
+    inputs, targets, known = [], [], []
+    for texts, labels, columns in parts:
+        inputs += list(embed(texts))
+        for label in labels if isinstance(labels, list) else [labels] * len(texts):
+            targets.append(np.zeros(width))
+            known.append(np.zeros(width))
+            targets[-1][list(label)], known[-1][columns] = 1, 1
+    return inputs, targets, known
+
+
+def kinds_of_memories(embed):
+    labels, texts = zip(*files.labelled("memories"), strict=True)
+    english, foreign = from_chats(lambda turn: [turn.text[s.start : s.end] for s in turn.spans if s.mark in chats.KEPT])
+    everything, network = slice(None), nn.Linear(384, len(KINDS) + 1)
+    parts = (texts, list(labels), everything), (english, (), FOREIGN), (foreign, (FOREIGN,), everything)
+    nn.init.constant_(network.bias, -5)
+    fit(network, *table(embed, len(KINDS) + 1, *parts), steps=3000, decay=0.05, noise=0.02)
+    return layer("kinds", network, SCALE)
+
+
+def needs_of_requests(embed, data):
+    labels, texts = zip(*files.labelled("requests"), strict=True)
+    english, foreign = from_chats(lambda turn: [turn.text])
+    follow_ups = (files.FOLDER / "follow-ups.txt").read_text("utf-8").splitlines()
+    parts = (
+        (texts, [[*kinds, PERSONAL] if kinds else [] for kinds in labels], slice(None)),
+        (datasets.small_talk(data, "train")[::4], (), slice(None)),
+        (follow_ups, (FOLLOWS,), [FOLLOWS, FOREIGN]),
+        (english, (), FOREIGN),
+        (foreign, (FOREIGN,), FOREIGN),
+    )
+    network = nn.Sequential(nn.Linear(384, WIDTH), nn.ReLU(), nn.Dropout(0.3), nn.Linear(WIDTH, len(KINDS) + 3))
+    fit(network, *table(embed, len(KINDS) + 3, *parts), steps=2500, decay=0.4, noise=0.04)
+    return layer("hidden", network[0], SCALE) | layer("needs", network[3])
+
+
+def pairs(embed, relevance):
+    """The features of every memory for every request of `people`, whether it is needed, and what a mistake weighs."""
+    for memories, requests in files.people():
+        index, vectors = ScopeIndex(None), embed(memories)
+        records = (MemoryRecord(user_id="", group="", topic="", content=text) for text in memories)
+        index.apply(list(zip(records, map(Vectors, vectors), strict=True)))
+        kinds = relevance.kinds(vectors)
+        for needed, (*history, query) in requests:
+            vector, needs = with_history(embed, relevance, query, " ".join(history))
+            [scored] = ranking.score([index], {"": {}}, query, vector)
+            features = relevance.features(needs, kinds, scored.cosine, scored.keyword, scored.cosine.max())
+            wanted = np.array([at in needed for at in range(len(memories))])
+            rules_out, private = (kinds[:, :FOREIGN] @ np.isin(KINDS, some) for some in (RULES_OUT, PRIVATE))
+            missed = MISSED + (MISSED_CONSTRAINT - MISSED) * rules_out
+            surplus = (1 if needed else SHOWN_WHEN_IDLE) + (SHOWN_THOUGH_PRIVATE - 1) * private
+            yield features.T, wanted, np.where(wanted, missed, surplus)
+
+
+def logistic(features, labels, weight):
+    """The weights of a logistic regression, by Newton's method."""
+    inputs = np.column_stack([features, np.ones(len(features))])
+    found = np.zeros(inputs.shape[1])
+    for _ in range(15):
+        chances = chance(inputs @ found)
+        curvature = (inputs.T * weight * chances * (1 - chances)) @ inputs
+        found += np.linalg.solve(curvature, inputs.T @ (weight * (labels - chances)))
+    return found[:-1]
+
+
+def choice(embed, relevance):
+    requests = list(pairs(embed, relevance))
+    features, needed, weight = (np.concatenate(part) for part in zip(*requests, strict=True))
+    weights = logistic(features, needed, weight)
+    least = np.quantile(features[needed] @ weights, 1 - SHOWN)
+    shown = [(rows @ weights > least, wanted) for rows, wanted, _ in requests]
+    print(f"weights {weights.round(2)}, threshold {least:.2f}")
+    print(f"{np.mean([(found & ~wanted).sum() for found, wanted in shown]):.1f} others a request")
+    print(
+        f"{np.mean([not found.any() for found, wanted in shown if not wanted.any()]):.0%} of idle requests left empty"
+    )
+    return {"choice": weights, "choice_bias": -least}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="folder of the public sets")
+    torch.manual_seed(0)
+    embed = make_embedder(load_settings()).embed
+    weights = kinds_of_memories(embed) | needs_of_requests(embed, parser.parse_args().data)
+    weights |= {"rules_out": np.isin(KINDS, RULES_OUT), "private": np.isin(KINDS, PRIVATE)}
+    weights |= choice(embed, Relevance(weights))
+    np.savez_compressed(FILE, **{name: np.asarray(values, np.float16) for name, values in weights.items()})
+
+
+if __name__ == "__main__":
+    main()

@@ -46,7 +46,7 @@ TABLE = {
     "GET /v1/auth/verify": ("token", {}),
     "GET /v1/auth/me": ("token", {}),
     "POST /v1/tokens": ("app", U),
-    "GET /v1/reviews": ("admin", {}),
+    "GET /v1/reviews": ("admin", {"limit": 3}),
     "GET /v1/reviews/{id}": ("admin", {}),
     "POST /v1/reviews/{id}/approve": ("admin", {}),
     "POST /v1/reviews/{id}/reject": ("admin", {}),

@@ -60,7 +60,7 @@ def test_each_metric(duly):
     save(duly, UPRIGHT)
     save(duly, "Use metric units.")
     correct(duly, ASK, SHALLOWER)
-    correct(duly, "How long is a neck?", "Use metric units.")
+    correct(duly, "How long is a student violin's pegbox?", "Use metric units.")
     duly.feedback(duly.recall(ASK, user_id="mira").id, "score", score=0.9)
     duly.recall(ASK, user_id="mira")
     metrics = duly.evaluation.metrics(days=2)

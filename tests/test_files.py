@@ -43,7 +43,7 @@ def test_mem0s_fields_are_honoured(load, tmp_path):
     ]
     assert "assistant's words" in load({"results": rows}).stdout
     with Duly(tmp_path / "duly.db") as duly:
-        recalled = sorted(memory.content for memory in duly.recall("plan", user_id="mira").memories)
+        recalled = sorted(memory.content for memory in duly.recall("plan", user_id="mira", min_score=0).memories)
         assert recalled == contents(duly) == ["Has a visa", "Lives in Porto"]
         porto, visa = (duly.memories.get(IDS[number], user_id="mira") for number in (1, 3))
         assert (porto.supersedes, porto.provenance) == ([IDS[0]], {"session_id": "s1"})

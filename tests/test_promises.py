@@ -136,7 +136,7 @@ class Promises(RuleBasedStateMachine):
         self.writer.reviews.approve(review_id)
         assert self.records(name) == before
         for other in self.ids.values():
-            receipt = self.reader.recall(text, user_id=other, limit=100)
+            receipt = self.reader.recall(text, user_id=other, limit=100, min_score=0)
             assert lesson in receipt.context
             self.writer.receipts.attach(receipt.id, output="An answer.")
             self.writer.feedback(receipt.id, "comment", comment="Too slow.", about="product")

@@ -102,7 +102,7 @@ def test_a_receipt_keeps_what_was_shown(duly):
     assert (stored.context, stored.output, stored.metadata) == (receipt.context, "Try 12°.", {"a": 1, "b": 2})
     assert [step["agent"] for step in stored.steps] == ["a", "b"] and stored.outcomes == [outcome]
 
-    extended = duly.recall("And the neck?", receipt_id=receipt.id)
+    extended = duly.recall("And the rake on a viola?", receipt_id=receipt.id)
     assert extended.id == receipt.id and [m.content for m in extended.memories] == [SHALLOWER]
     with pytest.raises(NotFoundError):
         duly.recall(ASK, user_id="theo", receipt_id=receipt.id)

@@ -149,3 +149,12 @@ def test_keywords_in_real_text(store):
                 assert [m.content for m in duly.memories.search(query, user_id="mira", retrieval_config="bm25")] == [
                     text
                 ]
+
+
+@pytest.mark.parametrize("instruction", ["Use metric units.", "Answer in French.", "No emojis please"])
+def test_a_saved_instruction_bears_on_every_request(duly, instruction):
+    duly.remember(instruction, user_id="mira")
+    duly.remember("I speak some Polish.", user_id="mira")
+    assert [memory.content for memory in duly.recall("How far away is the moon?", user_id="mira").memories] == [
+        instruction
+    ]

@@ -165,6 +165,6 @@ def test_a_chip_must_name_a_topic_that_exists(toml):
 def test_a_thumbs_up_skips_what_only_filled_the_recall(duly):
     coffee = save(duly, "I drink my coffee black.")
     save(duly, "I drive a Skoda.")
-    receipt = duly.recall("How do I take my coffee?", user_id="mira")
+    receipt = duly.recall("How do I take my coffee?", user_id="mira", min_score=0)
     assert len(receipt.memories) == 2
     assert [change.memory_id for change in duly.feedback(receipt.id, "thumbs_up").changes] == [coffee]

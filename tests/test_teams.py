@@ -165,12 +165,22 @@ def test_a_reply_becomes_a_rule_only_if_it_teaches(bot):
         assert bot.feedback(finding, "comment", comment=text, **reply).status != "applied"
     bot.feedback(finding, "comment", correction="lol no", **reply)
     assert contents(bot) == []
-    bot.reviews.approve(
-        bot.feedback(finding, "comment", correction="false positive, this is fine here", **reply).review_id
-    )
+    bot.feedback(finding, "comment", correction="false positive, this is fine here", **reply)
     receipt = bot.recall("Review", paths=["jobs/sync.py"])
     assert len(receipt.memories) == 1 and "holds the lock" in receipt.context
     assert bot.recall("Review", paths=["api.py"]).memories == []
+
+
+@pytest.mark.parametrize(
+    "reply", ["false positive, this is fine here", "we only ever run one worker, so no contention"]
+)
+def test_a_dismissal_is_kept_with_its_finding(bot, reply):
+    finding = comment(bot, "This loop sleeps while it holds the lock.")
+    bot.feedback(
+        finding, "comment", comment=reply, user_id="lead", share=True, trusted=True, applies_to=["jobs/sync.py"]
+    )
+    context = bot.recall("Review", paths=["jobs/sync.py"]).context
+    assert reply in context and "holds the lock" in context
 
 
 def test_teammates_downvotes_disable_the_rule_that_a_comment_followed(bot):

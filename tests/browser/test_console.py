@@ -130,6 +130,7 @@ def test_every_page_is_accessible(page, server, script, scheme, width):
     expect(feedback.get_by_text("Replaced: I eat steak")).to_be_visible()
     button(page, "Run this prompt again").click()
     expect(page.locator("duly-sources summary")).to_have_count(2)
-    ask(page, f"I moved to York. https://example.org/{'x' * 120}")
+    ask(page, f"What is at https://example.org/{'x' * 120}")
+    ask(page, "I moved to York.")
     expect(page.locator("duly-changes").get_by_text("Replaced: I live in Leeds.")).to_be_visible()
     check("playground")

@@ -14,7 +14,7 @@ from duly.text.reader.packing import KEPT, Before
 from training.reader import examples
 
 PASSING, SECRET = 0.7, 0.3  # In doubt a fact is kept for longer, and a word is masked.
-STEPS = (0.3, 0.4, 0.5)
+STEPS = (0.2, 0.3, 0.4)
 JUNK_COSTS = 1.0  # As many lost facts.
 
 

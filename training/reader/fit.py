@@ -19,6 +19,7 @@ PASSES = [
     (1, 0.15, 1.5e-4, 8e-5),
     (1, 0.15, 8e-5, 0),
     (1, 0.12, 1e-4, 0),
+    (0.4, 0.15, 6e-5, 0),
 ]
 REQUEST_WEIGHT = 2.5  # Requests are rare, and a missed one is noticed at once.
 FROZEN_LAYERS = 3

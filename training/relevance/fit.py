@@ -5,6 +5,7 @@ python -m training.relevance.fit [--data DIR]
 
 import argparse
 import random
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from duly.schema.records import MemoryRecord, Vectors
 from duly.schema.settings import load_settings
 from duly.search import ranking
 from duly.search.index import ScopeIndex
-from duly.search.relevance import FILE, FOLLOWS, FOREIGN, PERSONAL, Relevance, chance
+from duly.search.relevance import FILE, FOLLOWS, FOREIGN, INSTRUCTS, PERSONAL, Relevance, chance
 from duly.text.embedder import make_embedder
 from duly.text.words import words
 from training.reader import chats, examples
@@ -30,6 +31,7 @@ RULES_OUT = """
     pregnancy faith food_allergy diet alcohol animal_allergy air_allergy skin drug_allergy medicine diet_illness
     heart_illness injury mobility colour_vision sight hearing travel_fear
 """.split()  # noqa: SIM905
+CODE = ["dev_stack", "dev_tools", "code_style"]
 PRIVATE = ["breakup", "grief", "mental_health", "income", "numbers"]
 # What a mistake weighs, against showing one memory too many.
 MISSED, MISSED_CONSTRAINT, SHOWN_WHEN_IDLE, SHOWN_THOUGH_PRIVATE = 4, 40, 3, 6
@@ -90,6 +92,20 @@ def kinds_of_memories(embed):
     return layer("kinds", network, SCALE)
 
 
+def instructions(embed, by_kind):
+    """Whether a memory says how to answer, whatever is asked. A rule for code does not, since only code needs it."""
+    spans = [(e.message.text[s.start : s.end], s) for e in examples.written() for s in e.message.spans if not s.leans]
+    styles, facts = (sorted({text for text, span in spans if span.mark == mark}) for mark in ("style", "fact"))
+    for_code = (
+        chance(embed(styles) @ by_kind["kinds"] + by_kind["kinds_bias"])[:, :FOREIGN] @ np.isin(KINDS, CODE) > 0.2
+    )
+    facts += 2 * [*compress(styles, for_code), *(text for _, text in files.labelled("memories"))]
+    styles = [*compress(styles, ~for_code), *5 * (files.FOLDER / "instructions.txt").read_text("utf-8").splitlines()]
+    network = nn.Linear(384, 1)
+    fit(network, *table(embed, 1, (styles, (0,), 0), (facts, (), 0)), steps=2500, decay=0.03, noise=0.025)
+    return layer("instructs", network, SCALE)
+
+
 def needs_of_requests(embed, data):
     labels, texts = zip(*files.labelled("requests"), strict=True)
     english, foreign = from_chats(lambda turn: [turn.text])
@@ -118,7 +134,7 @@ def pairs(embed, relevance):
             [scored] = ranking.score([index], {"": {}}, query, vector)
             features = relevance.features(needs, kinds, scored.cosine, scored.keyword, scored.cosine.max())
             wanted = np.array([at in needed for at in range(len(memories))])
-            rules_out, private = (kinds[:, :FOREIGN] @ np.isin(KINDS, some) for some in (RULES_OUT, PRIVATE))
+            rules_out, private = (kinds[:, :INSTRUCTS] @ np.isin(KINDS, some) for some in (RULES_OUT, PRIVATE))
             missed = MISSED + (MISSED_CONSTRAINT - MISSED) * rules_out
             surplus = (1 if needed else SHOWN_WHEN_IDLE) + (SHOWN_THOUGH_PRIVATE - 1) * private
             yield features.T, wanted, np.where(wanted, missed, surplus)
@@ -154,7 +170,8 @@ def main():
     parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="folder of the public sets")
     torch.manual_seed(0)
     embed = make_embedder(load_settings()).embed
-    weights = kinds_of_memories(embed) | needs_of_requests(embed, parser.parse_args().data)
+    weights = kinds_of_memories(embed)
+    weights |= instructions(embed, weights) | needs_of_requests(embed, parser.parse_args().data)
     weights |= {"rules_out": np.isin(KINDS, RULES_OUT), "private": np.isin(KINDS, PRIVATE)}
     weights |= choice(embed, Relevance(weights))
     np.savez_compressed(FILE, **{name: np.asarray(values, np.float16) for name, values in weights.items()})

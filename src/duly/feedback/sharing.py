@@ -41,9 +41,9 @@ def propose_lesson(draft: Draft, given: Given) -> OutcomeRecord:
     if finding and request.applies_to:  # "This is fine here" means nothing without its finding.
         values["occasion"] = finding[:_STEP_CHARS]
     unreviewed = not draft.view.group.topic(scope.topic).require_approval
-    corrects, shown = draft.call.runtime.interpreter.corrects, answer.active(draft.view, answer.cited)
-    if finding and unreviewed and not corrects(text, answer.occasion, finding, shown):
-        if not (request.correction or corrects(text, None, None, [])):
+    interpreter = draft.call.runtime.interpreter
+    if finding and unreviewed and not interpreter.teaches(text, finding):
+        if not (request.correction or interpreter.corrects(text, None, None, [])):
             message = "Thanks; that teaches no rule, so none was proposed."
             return draft.conclude("recorded", message=message, receipt_id=answer.receipt_id)
         values["trusted"] = False  # In doubt it is kept, but one voice does not make it live.

@@ -44,7 +44,8 @@ def build(send: Send) -> MCPServer[Any]:
     @server.tool(annotations=ToolAnnotations(read_only_hint=True))
     def recall(ctx: Context[Any, Any], query: str, limit: int = 10) -> dict[str, Any]:
         """Find what is known about the user that bears on a request. Keep `receipt_id` for feedback."""
-        receipt = call(ctx, routes.RECALL, query=query, limit=limit)
+        # A model that searches sends a word or two, and can sort the results itself.
+        receipt = call(ctx, routes.RECALL, query=query, limit=limit, min_score=0)
         memories = [{"id": memory.id, "content": memory.content} for memory in receipt.memories]
         return {"receipt_id": receipt.id, "context": receipt.context, "memories": memories}
 

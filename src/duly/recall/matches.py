@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from duly.engine.view import View
 from duly.recall.request import with_history
 from duly.schema.chat import message_text
-from duly.schema.records import MemoryRecord, Vector
+from duly.schema.records import SHARED, MemoryRecord, Vector
 from duly.schema.requests.loop import Recall
 from duly.schema.scope import Selection
 from duly.search import ranking, relevance, scores
@@ -60,12 +62,17 @@ class Matcher:
         def highest(figure: Callable[[Scored], Vector]) -> float:
             return max(float(figure(each)[each.rows].max()) for each in everything)
 
+        def by_floor() -> Vector:
+            return relevance.by_floor(found.score, highest(lambda each: each.score))
+
         if self._request.min_score is not None:
             return found.score - (self._request.min_score - 1e-6)
         if not (self._relevance and self._needs and found.source.holds_content):
-            return relevance.by_floor(found.score, highest(lambda each: each.score))
+            return by_floor()
         kinds, best = found.source.kinds(self._relevance), highest(lambda each: each.cosine)
-        return self._relevance.margins(self._needs, kinds, found.cosine, found.keyword, best)
+        margins = self._relevance.margins(self._needs, kinds, found.cosine, found.keyword, best)
+        # The maps know what is wanted about a person. A lesson can bear on a request that is about nobody.
+        return np.maximum(margins, by_floor()) if found.source.rows[0].user_id == SHARED else margins
 
     def _is_timely(self, memory: MemoryRecord) -> bool:
         return not memory.is_over or self._view.call.runtime.interpreter.tells_of_past(self._request.query)

@@ -16,12 +16,14 @@ from duly.schema.records import Vector
 from duly.schema.settings import DEFAULT_EMBEDDER
 
 FILE = Path(__file__).with_name("relevance.npz")
-# After its kinds, a memory has one more column and a request three.
-FOREIGN, PERSONAL, FOLLOWS = -1, -2, -3
+# After its kinds, a memory has two more columns and a request three.
+FOREIGN, INSTRUCTS = -1, -2
+PERSONAL, FOLLOWS = -2, -3
+_AN_INSTRUCTION = 0.4  # "Use metric units" is like no request, and bears on all of them.
 _OF_THE_BEST = 0.5
 _A_MATCH = 0.3  # Where nothing scores this well, the best memory is not good for being the best.
 _FLOOR = 0.05
-_PLAIN_MATCH = 0.55  # Cosine and keyword score together. A shared fact can answer a request that is about nobody.
+_NEAR, _PLAIN_MATCH = 0.4, 0.55  # The cosine, and that with the keyword score, at which the maps are not asked.
 
 
 class Needs(NamedTuple):
@@ -52,24 +54,24 @@ class Relevance:
 
     def kinds(self, memories: Vector) -> Vector:
         found = chance(self._apply("kinds", memories))
-        found[:, :FOREIGN] /= (
-            found[:, :FOREIGN].sum(1, keepdims=True) + 0.1
-        )  # A faint likeness still counts for something.
-        return found
+        kinds = found[:, :FOREIGN]
+        kinds /= kinds.sum(1, keepdims=True) + 0.1  # A faint likeness still counts for something.
+        return np.column_stack([kinds, chance(self._apply("instructs", memories)), found[:, FOREIGN]])
 
     def features(self, needs: Needs, kinds: Vector, cosine: Vector, keyword: Vector, best: float) -> Vector:
         """A row for each feature. `best` is the highest cosine of any memory."""
         wanted = np.array([needs.kinds, needs.kinds * self._weights["rules_out"]])
-        by_kind, ruling_out = np.sqrt(wanted @ kinds[:, :FOREIGN].T)
+        by_kind, ruling_out = np.sqrt(wanted @ kinds[:, :INSTRUCTS].T)
         personal = np.full_like(cosine, math.log(needs.personal + 0.02))
-        private = kinds[:, :FOREIGN] @ self._weights["private"] * (1 - by_kind)
+        private = kinds[:, :INSTRUCTS] @ self._weights["private"] * (1 - by_kind)
         behind = max(best, _A_MATCH) - cosine
         return np.array([cosine, keyword, behind, by_kind, ruling_out, personal, private], np.float32)
 
     def margins(self, needs: Needs, kinds: Vector, cosine: Vector, keyword: Vector, best: float) -> Vector:
         """Above 0 for a memory that belongs in the prompt. What cannot be understood is let through, though last."""
         margins = self._apply("choice", self.features(needs, kinds, cosine, keyword, best).T)
-        margins = np.maximum(margins, cosine + keyword - _PLAIN_MATCH)
+        margins = np.maximum(margins, np.maximum(cosine - _NEAR, cosine + keyword - _PLAIN_MATCH))
+        margins = np.where(kinds[:, INSTRUCTS] > _AN_INSTRUCTION, np.maximum(margins, kinds[:, INSTRUCTS]), margins)
         if needs.foreign > 0.7:
             margins = np.maximum(margins, 1 + cosine + keyword)
         elif needs.personal > 0.5:

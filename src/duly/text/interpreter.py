@@ -42,6 +42,9 @@ class Interpreter(Protocol):
     def supports(self, proposal: str, lesson: str) -> bool:
         """Whether a proposal says what a lesson says."""
 
+    def teaches(self, reply: str, finding: str) -> bool:
+        """Whether a reply to a review comment states something that will hold next time."""
+
     def corrects(self, comment: str, request: str | None, answer: str | None, shown: Sequence[MemoryRecord]) -> bool:
         """Whether a comment on an answer is a correction, and not venting or a wish for this once."""
 

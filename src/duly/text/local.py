@@ -14,7 +14,7 @@ from duly.text.judge.model import Opinion, Reading, shipped
 from duly.text.judge.verdicts import verdict_on
 from duly.text.listening import listen
 from duly.text.reader import model as reader
-from duly.text.reader.packing import KEPT
+from duly.text.reader.packing import KEPT, Before
 from duly.text.recent import RecentVectors
 from duly.text.sameness import differ_in_a_detail, gist, name_other_values
 from duly.text.words import content_stems, fold, words
@@ -62,7 +62,7 @@ class LocalInterpreter:
     def to_forget(self, text: str) -> str | None:
         marked = reader.shipped().read(text[:_ANSWER_CHARS])
         named = marked.having("forget") if not marked.having(*KEPT) else []
-        return " ".join(text[span.start : span.end] for span in named) or None
+        return " ".join(text[span.start : span.end] for span in named if span.chance >= _SURE_TO_FORGET) or None
 
     def named(self, what: str, candidates: Sequence[Candidate]) -> dict[str, Verdict]:
         return naming.to_forget(what, self._vectors.embed([what])[0], candidates) if candidates else {}
@@ -78,6 +78,9 @@ class LocalInterpreter:
 
     def infer(self, before: str, after: str) -> str | None:
         return None
+
+    def teaches(self, reply: str, finding: str) -> bool:
+        return bool(reader.shipped().read(reply[:_ANSWER_CHARS], Before(assistant=finding)).having(*KEPT))
 
     def corrects(self, comment: str, request: str | None, answer: str | None, shown: Sequence[MemoryRecord]) -> bool:
         reading = _read(comment, shown[:_AT_ONCE], request, answer)
@@ -205,3 +208,6 @@ def _verdicts(
     if nearest and claim.explicit and not claim.aside and not opinions[nearest].readable:
         verdicts[nearest] = Verdict.DOUBTFUL  # The judge's opinion on what it cannot read is worth little.
     return verdicts
+
+
+_SURE_TO_FORGET = 0.7  # Below this, the words are kept as a correction.

@@ -16,6 +16,8 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff])"
 _WORD = re.compile(rf"[{_UNSPACED}]+|{_LETTER}+(?:(?:'|(?<=\d)[.:](?=\d)){_LETTER}+)*[+#]*")
 _PILE = re.compile(r"(?:[^\w\x00-\x7f]|[\uff9e\uff9f]){32,}")
+# The sentence splitter's time grows with the square of a line's length, so a long line is cut, at a stop if it has one.
+_LINE = re.compile(r".{1,4000}(?:$|(?<=[.!?]) )|.{1,4000}", re.MULTILINE)
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 
 
@@ -119,7 +121,7 @@ def terms(text: str) -> list[str]:
 
 def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
     """Where each sentence starts and ends, without the space around it. A line break ends one too."""
-    for line in re.finditer(r"[^\n]+", text):
+    for line in _LINE.finditer(text):
         for found in sentencex.get_sentence_boundaries("en", line[0]):
             if sentence := found["text"].strip():
                 start = line.start() + found["start_index"] + found["text"].index(sentence)

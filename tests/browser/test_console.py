@@ -131,6 +131,8 @@ def test_every_page_is_accessible(page, server, script, scheme, width):
     button(page, "Run this prompt again").click()
     expect(page.locator("duly-sources summary")).to_have_count(2)
     ask(page, f"What is at https://example.org/{'x' * 120}")
+    expect(page.locator("duly-sources summary")).to_have_count(3)
+    expect(page.locator("#working")).to_be_empty()
     ask(page, "I moved to York.")
     expect(page.locator("duly-changes").get_by_text("Replaced: I live in Leeds.")).to_be_visible()
     check("playground")

@@ -76,7 +76,7 @@ class Relevance:
             margins = np.maximum(margins, 1 + cosine + keyword)
         elif needs.personal > 0.5:
             margins = np.where(kinds[:, FOREIGN] > 0.5, np.maximum(margins, 0.001 * (2 + cosine)), margins)
-        return margins
+        return np.asarray(margins, np.float32)
 
 
 def by_floor(scores: Vector, best: float) -> Vector:

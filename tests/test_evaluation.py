@@ -124,7 +124,7 @@ def test_two_hundred_users(new_store, toml, approval):
 
         for who in (who for number, who in enumerate(users) if number % 10):
             query = chance.choice(list(GOOD))
-            receipt = duly.recall(query, user_id=who)
+            receipt = duly.recall(query, user_id=who, min_score=0)
             harmful = [memory.id for memory in receipt.memories if memory.content in BAD]
             good = not harmful and chance.random() < (0.9 if GOOD[query] in receipt.context else 0.1)
             duly.feedback(receipt.id, "thumbs_up" if good else "thumbs_down", cited_memory_ids=harmful or None)

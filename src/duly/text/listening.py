@@ -12,6 +12,7 @@ from duly.text.secrets import MARKER
 
 _SCENE_TURNS = 15  # How far back a game may have been set up.
 _POINTED_AT = 0.4  # The least chance at which words are joined to an earlier sentence of the user's.
+_SHORT_REQUEST = 80  # Characters.
 _SHORTEST_ECHO, _LONGEST_REFERENT = 4, 300
 
 
@@ -86,6 +87,9 @@ def _mark(heard: Heard, said: Sequence[Item]) -> Marked:
     """During a game, the turn that set it up takes the place of the user's earlier turn."""
     reader = model.shipped()
     marked = reader.read(heard.turn.text, heard.before)
+    if not marked.spans and len(heard.turn.text) <= _SHORT_REQUEST:
+        # The turns before can hide a request to forget everything. Duly asks first, so a second look risks nothing.
+        marked.spans = reader.read(heard.turn.text).having("wipe")
     if not marked.having(*KEPT):
         return marked
     openings = [turn.text[:TURN_CHARS] for turn in said]

@@ -1,7 +1,7 @@
 # Every target creates the environment that it needs, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 DATA ?= ../shared/data
 
 .PHONY: run test lint chaos bench bench-quality train docs types

@@ -11,8 +11,17 @@ from duly.text.judge.packing import pack
 from training import loop
 from training.judge import examples, network
 
-# For each pass: whether it has the families, the share of the single cases that it has, and its first and last rate.
-PASSES = [(False, 1.0, 1e-5, 9e-5), (True, 0.5, 9e-5, 4e-5), (True, 0.5, 4e-5, 0)]
+# For each pass: its shares of the single cases, the families and the hardest families, and its first and last rate.
+PASSES = [
+    (1, 0, 0, 1e-5, 9e-5),
+    (0.5, 1, 1, 9e-5, 4e-5),
+    (0.5, 1, 1, 4e-5, 0),
+    (0.005, 0.015, 0.05, 5e-6, 8e-5),
+    (0.04, 0.13, 1, 8e-5, 5e-5),
+    (0.04, 0.13, 1, 5e-5, 0),
+]
+# Minimal pairs, of the kinds that the model is slowest to learn.
+HARDEST = {"bare", "besides", "confirmations", "elsewhere", "everyday", "lookalikes", "oblique"}
 FROZEN_LAYERS = 3
 ALLOWED = {
     None: [COMPATIBLE],
@@ -77,13 +86,19 @@ def main():
     options = loop.options(__doc__, "judge", len(PASSES))
     model, tokenizer = network.pretrained()
     model.layers[:FROZEN_LAYERS].requires_grad_(False)
-    singles = examples.single_cases(options.data)
+    kinds = {path.stem.partition("-")[0] for path in (examples.DATA / "families").iterdir()}
+    others, hardest = (
+        [case for kind in sorted(chosen) for case in examples.family_cases("families", f"{kind}-*.txt")]
+        for chosen in (kinds - HARDEST, HARDEST)
+    )
+    sources = (examples.single_cases(options.data), others, hardest)
 
     def draw(number, chance):
-        with_families, share, *rates = PASSES[number]
-        cases = chance.sample(singles, round(share * len(singles)))
-        cases += examples.family_cases("families") if with_families else []
-        return [(example, packed(tokenizer, example)) for example in examples.variants(cases, chance)], rates
+        *shares, first_rate, last_rate = PASSES[number]
+        cases = []
+        for source, share in zip(sources, shares, strict=True):
+            cases += chance.sample(source, round(share * len(source)))
+        return [(example, packed(tokenizer, example)) for example in examples.variants(cases, chance)], (first_rate, last_rate)
 
     def loss(batch):
         return sum(loss_of(*row, output) for row, output in zip(batch, run(model, batch).unbind(), strict=True))

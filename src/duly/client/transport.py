@@ -51,13 +51,13 @@ def sends(route: Route[Any, Any], **renamed: str) -> Callable[[Method], Method]:
     """Gives a method its body, which sends the arguments to the route."""
 
     def implement(method: Method) -> Method:
-        signature = inspect.signature(method)
+        fields = [renamed.get(name, name) for name in inspect.signature(method).parameters][1:]
 
         @functools.wraps(described_by(route, **renamed)(method))
-        def send(*args: Any, **kwargs: Any) -> Any:
-            given = signature.bind(*args, **kwargs).arguments
-            namespace = given.pop("self")
-            result = namespace._send(route, **{renamed.get(name, name): value for name, value in given.items()})
+        def send(self: Namespace, *args: Any, **kwargs: Any) -> Any:
+            method(self, *args, **kwargs)  # Its body is empty, but Python checks the arguments.
+            named = {renamed.get(name, name): value for name, value in kwargs.items()}
+            result = self._send(route, **dict(zip(fields, args, strict=False)), **named)
             return None if isinstance(result, Empty) else result
 
         return cast(Method, send)

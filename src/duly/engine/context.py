@@ -1,7 +1,7 @@
 """The block of text that goes into a prompt."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from duly.schema.records import DATE_NOTE, SHARED, MemoryRecord
 
@@ -20,8 +20,7 @@ _LOSING = ("older", "overridden", "overruled")
 _OCCASION_CHARS = 160
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     memory: MemoryRecord
     why: str
     score: float | None = None

@@ -166,9 +166,9 @@ def _whole_action(change: r.Change) -> Action:
 
 
 def without_secrets(call: Call, memory: MemoryRecord) -> MemoryRecord:
-    masked = call.runtime.masked
-    occasion, subject = (text and masked(text) for text in (memory.occasion, memory.subject))
-    return replace(memory, content=masked(memory.content), occasion=occasion, subject=subject)
+    texts = {"content": memory.content, "occasion": memory.occasion, "subject": memory.subject}
+    masked: dict[str, Any] = {name: text and call.runtime.masked(text) for name, text in texts.items()}
+    return memory if masked == texts else replace(memory, **masked)
 
 
 def receipt(
@@ -178,10 +178,7 @@ def receipt(
     given: Sequence[r.Outcome] = (),
     warnings: Sequence[str] = (),
 ) -> r.Receipt:
-    context = render(lines)
-    if call.runtime.masked(context) != context:  # One look at the whole block is cheaper than one at each line.
-        lines = [replace(line, memory=without_secrets(call, line.memory)) for line in lines]
-        context = render(lines)
+    lines = [line._replace(memory=without_secrets(call, line.memory)) for line in lines]
     grouped: dict[str, list[Line]] = defaultdict(list)
     for line in lines:
         grouped[line.memory.memory_id].append(line)
@@ -189,7 +186,7 @@ def receipt(
     return r.Receipt(
         **{name: getattr(record, name) for name in _RECEIPT_FIELDS},
         memories=shown,
-        context=context,
+        context=render(lines),
         question=_ASK_FIRST if record.asked else None,
         outcomes=list(given),
         warnings=list(warnings),

@@ -25,6 +25,7 @@ from duly.text.secrets import mask
 
 REINDEXING = "reindexing"
 _SAME_MODEL, _CHECK_SECONDS = 0.97, 300
+_CLEAN_TEXTS = 100_000
 
 
 def keyed_hash(key: str, *parts: str) -> str:
@@ -53,6 +54,7 @@ class Runtime:
         self.request_path = RequestPath(self.database)
         self.cache = IndexCache(self.database, settings.cache_bytes)
         self._projects: dict[str, OpenProject] = {}
+        self._clean: set[int] = set()  # Hashes of texts with no secret. The texts themselves would outlive an erasure.
         self._vectors_checked_until = 0.0
         self._turns = [threading.RLock() for _ in range(64)]
         with self.database.write() as session:
@@ -68,7 +70,14 @@ class Runtime:
 
     def masked(self, stored: str) -> str:
         """Text on its way from the store to a prompt. It may have been stored before secrets were masked."""
-        return mask(stored) if self.settings.secrets == "mask" else stored
+        if self.settings.secrets != "mask" or hash(stored) in self._clean:
+            return stored
+        masked = mask(stored)
+        if masked == stored:
+            if len(self._clean) >= _CLEAN_TEXTS:
+                self._clean.clear()
+            self._clean.add(hash(stored))
+        return masked
 
     @contextmanager
     def turn(self, project_id: str, user_id: str) -> Iterator[None]:

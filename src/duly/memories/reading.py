@@ -40,11 +40,9 @@ def search(call: Call, request: Search) -> r.MemoryList:
     spare = sum(len(parts) for index in indexes for parts in list(index.parts.values()))
     hits = ranking.best(indexes, selection, request.query, vector, config.limit + spare, alpha, indexes[0].doubts)
     found: dict[str, r.Memory] = {}
-    texts = "\n".join(part.content for memory, _ in hits for part in view.parts(memory))
-    has_secrets = call.runtime.masked(texts) != texts
     for memory, score in hits:
         if memory.memory_id not in found and len(found) < config.limit:
-            parts = [present.without_secrets(call, part) if has_secrets else part for part in view.parts(memory)]
+            parts = [present.without_secrets(call, part) for part in view.parts(memory)]
             found[memory.memory_id] = present.as_memory(call, parts, score)
     return r.MemoryList(memories=list(found.values()), total=len(found))
 

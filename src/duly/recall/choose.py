@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import timedelta
 
 from duly.engine import present
@@ -91,7 +90,7 @@ def choose(view: View, request: Recall, earlier: Sequence[Shown] = ()) -> tuple[
             for key in (key for key in newer.contests if key not in excluded):
                 if (rival := indexes[0].get(key) or indexes[-1].get(key)) and selects(selection, rival):
                     lines.setdefault(key, Line(rival, "matched", lines[newer.id].score))
-    policies = [replace(line, policy=True) for line in lines.values() if topics[line.memory.topic].protected]
+    policies = [line._replace(policy=True) for line in lines.values() if topics[line.memory.topic].protected]
     others = _pair_conflicts([line for line in lines.values() if not topics[line.memory.topic].protected], contesting)
     shown_ids = {line.memory.memory_id for line in (*policies, *others)}
     return policies + others, [memory for memory, _ in past_limit if memory.memory_id not in shown_ids]
@@ -118,9 +117,9 @@ def _pair_conflicts(lines: list[Line], contesting: Sequence[MemoryRecord]) -> li
             own = next((line for line in pair if line.memory.id == newer.id), Line(newer, "matched", older[0].score))
             at = lines.index(pair[0])
             marks = [_marks(newer, line.memory) for line in older]
-            moved = [replace(line, contested=mark) for line, (_, mark) in zip(older, marks, strict=True)]
+            moved = [line._replace(contested=mark) for line, (_, mark) in zip(older, marks, strict=True)]
             rest = [line for line in lines[at:] if line not in pair]
-            lines = [*lines[:at], replace(own, contested=marks[0][0]), *moved, *rest]
+            lines = [*lines[:at], own._replace(contested=marks[0][0]), *moved, *rest]
     return lines
 
 

@@ -1,7 +1,5 @@
 """The memories that bear on a request."""
 
-from collections.abc import Callable, Sequence
-
 import numpy as np
 
 from duly.engine.view import View
@@ -44,35 +42,36 @@ class Matcher:
         request, indexes = self._request, self._view.indexes
         scored = ranking.score(indexes, selection, request.query, self._vector, doubts=indexes[0].doubts)
         scored = [found for found in scored if len(found.rows)]
+        if not scored:
+            return [], []
+        best_score = max(float(found.score[found.rows].max()) for found in scored)
+        best_cosine = max(float(found.cosine[found.rows].max()) for found in scored)
+        doubts = indexes[0].doubts if request.min_score is None else {}
         wanted, ranked = request.limit + _LISTED, []
         for found in scored:
-            margins = self._margins(found, scored)
+            margins = self._margins(found, best_score, best_cosine)
             rows = found.rows if request.min_score == 0 else found.rows[margins[found.rows] > 0]
-            for at in ranking.top(rows, margins, wanted + len(taken) + found.source.passing):
+            top = ranking.top(rows, margins, wanted + len(taken) + found.source.passing)
+            for at, margin, score in zip(top, margins[top].tolist(), found.score[top].tolist(), strict=True):
                 if (memory := found.source.rows[at]).id not in taken and self._is_timely(memory):
-                    doubted = scores.demotion(indexes[0].doubts.get(memory.id, 0)) if request.min_score is None else 1
-                    ranked.append((doubted * float(margins[at]), memory, float(found.score[at])))
+                    demotion = scores.demotion(doubts[memory.id]) if memory.id in doubts else 1
+                    ranked.append((demotion * margin, memory, score))
         ranked.sort(key=lambda entry: (entry[0], entry[1].created_at), reverse=True)
         hits = [(memory, score) for _, memory, score in ranked[:wanted]]
         return sorted(hits[: request.limit], key=lambda hit: -hit[1]), hits[request.limit :]
 
-    def _margins(self, found: Scored, everything: Sequence[Scored]) -> Vector:
+    def _margins(self, found: Scored, best_score: float, best_cosine: float) -> Vector:
         """Above 0 for a row that belongs in the prompt."""
-
-        def highest(figure: Callable[[Scored], Vector]) -> float:
-            return max(float(figure(each)[each.rows].max()) for each in everything)
-
-        def by_floor() -> Vector:
-            return relevance.by_floor(found.score, highest(lambda each: each.score))
-
         if self._request.min_score is not None:
             return found.score - (self._request.min_score - 1e-6)
         if not (self._relevance and self._needs and found.source.holds_content):
-            return by_floor()
-        kinds, best = found.source.kinds(self._relevance), highest(lambda each: each.cosine)
-        margins = self._relevance.margins(self._needs, kinds, found.cosine, found.keyword, best)
+            return relevance.by_floor(found.score, best_score)
+        kinds = found.source.kinds(self._relevance)
+        margins = self._relevance.margins(self._needs, kinds, found.cosine, found.keyword, best_cosine)
         # The maps know what is wanted about a person. A lesson can bear on a request that is about nobody.
-        return np.maximum(margins, by_floor()) if found.source.rows[0].user_id == SHARED else margins
+        if found.source.rows[0].user_id == SHARED:
+            return np.maximum(margins, relevance.by_floor(found.score, best_score))
+        return margins
 
     def _is_timely(self, memory: MemoryRecord) -> bool:
         return not memory.is_over or self._view.call.runtime.interpreter.tells_of_past(self._request.query)

@@ -14,6 +14,9 @@ _PROPAGATOR = TraceContextTextMapPropagator()
 
 @contextmanager
 def span(operation: str, group: str | None) -> Iterator[trace.Span]:
+    if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
+        yield trace.INVALID_SPAN  # There is no SDK, and even an empty span would slow each recall.
+        return
     name = group or "default"
     attributes = {"gen_ai.operation.name": operation, "gen_ai.provider.name": "duly", "gen_ai.data_source.id": name}
     options: dict[str, Any] = {"record_exception": False, "set_status_on_exception": False}

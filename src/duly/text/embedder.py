@@ -92,8 +92,8 @@ def _load(name: str, cache_dir: Path, threads: int) -> Any:
         elif folder.is_dir() or name == DEFAULT_EMBEDDER:
             model = {"sources": {"hf": name}}
             files = [str(min(folder.rglob("*.onnx")).relative_to(folder)) if folder.is_dir() else _DEFAULT_FILE]
-            # fastembed asks for the dimension but does not use it.
-            TextEmbedding.add_custom_model(name, PoolingType.MEAN, True, ModelSource(hf=name), 384, files[0])
+            # fastembed asks for the dimension but does not use it. `embed` normalises the vectors itself.
+            TextEmbedding.add_custom_model(name, PoolingType.MEAN, False, ModelSource(hf=name), 384, files[0])
         else:
             raise UnavailableError(f'The embedder "{name}" is neither a fastembed model nor a folder.')
         opening = partial(TextEmbedding, name, cache_dir=str(cache_dir), threads=threads)

@@ -173,6 +173,17 @@ def test_off_the_record_keeps_nothing(new_store, with_llm):
     assert "Acme" not in json.dumps(model.prompts)
 
 
+def test_off_the_record_leaves_no_text_in_the_receipt_of_its_recall(duly):
+    message = "Off the record, I have an interview at Acme."
+    private, other = duly.recall(message, user_id="mira"), duly.recall("Any good films on?", user_id="mira")
+    anothers = duly.recall(message, user_id="bob")
+    duly.receipts.attach(private.id, output="Good luck at Acme!")
+    say(duly, [user(message)])
+    blanked = duly.receipts.get(private.id)
+    assert (blanked.query, blanked.output) == ("", None)
+    assert [duly.receipts.get(receipt.id).query for receipt in (other, anothers)] == [other.query, message]
+
+
 def test_an_llm_cannot_store_what_was_pasted(new_store):
     model = ScriptedModel().extracts({"I moved to Singapore.": "The user moved to Singapore."})
     with Duly(new_store("sqlite"), model=model) as duly:

@@ -158,3 +158,21 @@ def test_a_saved_instruction_bears_on_every_request(duly, instruction):
     assert [memory.content for memory in duly.recall("How far away is the moon?", user_id="mira").memories] == [
         instruction
     ]
+
+
+def test_search_finds_a_stored_reply_by_its_question(duly):
+    chat = [
+        "Kim: I visited my aunt.",
+        "Jo: How did you get to Lyon?",
+        "Kim: Overnight, on a coach.",
+        "Jo: I like Lyon.",
+    ]
+    for turn in chat:
+        duly.remember(turn, user_id="ada")
+
+    def found(kind):
+        config = {"retrieval_type": kind, "limit": 2}
+        return [m.content for m in duly.memories.search("how to get to Lyon", user_id="ada", retrieval_config=config)]
+
+    assert found("hybrid") == chat[1:3]
+    assert found("bm25") == [chat[1], chat[3]]

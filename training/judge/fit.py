@@ -98,7 +98,10 @@ def main():
         cases = []
         for source, share in zip(sources, shares, strict=True):
             cases += chance.sample(source, round(share * len(source)))
-        return [(example, packed(tokenizer, example)) for example in examples.variants(cases, chance)], (first_rate, last_rate)
+        return [(example, packed(tokenizer, example)) for example in examples.variants(cases, chance)], (
+            first_rate,
+            last_rate,
+        )
 
     def loss(batch):
         return sum(loss_of(*row, output) for row, output in zip(batch, run(model, batch).unbind(), strict=True))

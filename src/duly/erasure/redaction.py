@@ -71,7 +71,7 @@ def _blank_own(
         linked = receipt.id in receipt_ids or any(entry["id"] in ids for entry in receipt.shown)
         if linked or receipt.group == group or quotes.said_in(list(_said(receipt).values())):
             receipt_ids.add(receipt.id)
-            session.save([replace(receipt, query="", output=None, goal=None, steps=[], metadata={})])
+            session.save([blank(receipt)])
     for given in session.feedback.scan(user_id=user_id):
         linked = given.id in causes or given.receipt_id in receipt_ids or not ids.isdisjoint(given.cited)
         if given.text and (linked or given.group == group or quotes.said_in(list(given.text.values()))):
@@ -111,6 +111,10 @@ def _redact_runs(session: Session, user_id: str, origins: set[str], quotes: Quot
                 kept.append({**item, "text": text})
         if kept != run.items:
             queue.strip(session, run, kept, "It was erased.")
+
+
+def blank(receipt: ReceiptRecord) -> ReceiptRecord:
+    return replace(receipt, query="", output=None, goal=None, steps=[], metadata={})
 
 
 def _said(receipt: ReceiptRecord) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from duly.schema.records import MemoryRecord
 from duly.schema.requests.memories import Filtered, GetMemory, ListMemories, Search
 from duly.schema.routes import Role
 from duly.schema.scope import Selection, select, selects
-from duly.search import ranking, scores
+from duly.search import ranking, replies, scores
 from duly.store.rows import read_cursor, write_cursor
 
 
@@ -39,6 +39,8 @@ def search(call: Call, request: Search) -> r.MemoryList:
     indexes = view.indexes
     spare = sum(len(parts) for index in indexes for parts in list(index.parts.values()))
     hits = ranking.best(indexes, selection, request.query, vector, config.limit + spare, alpha, indexes[0].doubts)
+    if 0 < alpha < 1:
+        hits = replies.with_replies(hits, indexes, indexes[0].doubts)
     found: dict[str, r.Memory] = {}
     for memory, score in hits:
         if memory.memory_id not in found and len(found) < config.limit:

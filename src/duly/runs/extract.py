@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 
+from duly.runs import off_the_record
 from duly.runs.job import Job
 from duly.schema.records import MemoryRecord, Tombstone
 from duly.schema.run_items import NOT_OWN, Item
@@ -23,6 +24,7 @@ def extract(job: Job) -> None:
         if turn.speaker not in speakers:
             job.skips.add(turn, f"No topic takes what the {turn.speaker.replace('_', ' ')} says.")
     found = job.interpreter.extract(turns, topics, job.skips)
+    off_the_record.blank_receipts(job, turns)
     read = (message for message in messages if message.chat and message.text and not (message.context or message.again))
     job.read |= {origin for message in read for origin in message.origins}
     job.items = [item for item in job.items if item.kind != "message"] + found

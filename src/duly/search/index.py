@@ -88,6 +88,7 @@ class ScopeIndex:
         self._by_opening: dict[str, list[str]] = defaultdict(list)
         self._kinds = _Column(np.float32)
         self._scope = _Column(np.int32)
+        self._created = _Column(np.float64)
         self.length = _Column(np.float32)
         self.weight = _Column(np.float32)
         self._content = _Column(np.float32)
@@ -167,6 +168,7 @@ class ScopeIndex:
                 self.bytes += vectors.occasion.nbytes
         self.length.extend(lengths)
         self._scope.extend(scopes)
+        self._created.extend([memory.created_at.timestamp() for memory, _ in added])
         self.weight.extend([scores.weight(memory.confidence) for memory, _ in added])
         self._content.extend(contents)
         self._occasion.extend(occasions)
@@ -176,6 +178,15 @@ class ScopeIndex:
         with self.lock:
             at = self.position.get(record_id)
             return None if at is None else self.rows[at]
+
+    def stored_after(self, memory: MemoryRecord) -> MemoryRecord | None:
+        """The next memory with the same topic and properties, if this index holds the memory."""
+        with self.lock:
+            if (at := self.position.get(memory.id)) is None:
+                return None
+            scope, created = self._scope.values, self._created.values
+            later = np.flatnonzero((scope == scope[at]) & (created > created[at]))
+            return self.rows[int(later[created[later].argmin()])] if len(later) else None
 
     def select(self, selection: Selection) -> Selected:
         allowed = tuple(topic in selection and selection[topic].items() <= values for topic, values in self._scopes)

@@ -10,7 +10,7 @@ from duly.text.listening import Heard
 from duly.text.reader.model import Span
 from duly.text.reader.packing import KEPT
 from duly.text.secrets import MARKER
-from duly.text.words import content_stems, sentence_spans, sentences
+from duly.text.words import content_stems, is_question, sentence_spans, sentences
 
 Router = Callable[[str, Mapping[str, Topic], bool], str]
 """Takes a text, the topics to choose from, and whether the text is about how to answer."""
@@ -116,7 +116,7 @@ def _explain(heard: Heard, skips: Skips) -> None:
         while span and span.end <= start:
             span = next(spans, None)
         if span is None or span.start >= end:
-            asks = wording.is_question(heard.turn.text[start:end])
+            asks = is_question(heard.turn.text[start:end])
             skips.add(heard.turn, "It is a question." if asks else "It states nothing lasting.")
     if not heard.referent and any(span.leans for span in heard.marked.spans) and not any(_statements(heard)):
         skips.add(heard.turn, "It leans on something outside the message.")
@@ -136,5 +136,5 @@ def _summary_line(heard: Heard) -> list[Item]:
     """The weightiest sentence of a message that holds no fact. Of a paste or a game it would be the wrong one, so
     where the message asks something, it is the question."""
     weighty = [s for s in sentences(heard.words()) if len(s) < _LONGEST and len(content_stems(s)) >= _SUMMARY_TERMS]
-    chosen = max(weighty, key=lambda sentence: (wording.is_question(sentence), len(sentence)), default=None)
+    chosen = max(weighty, key=lambda sentence: (is_question(sentence), len(sentence)), default=None)
     return [heard.turn.but(kind="fact", text=chosen)] if chosen and not heard.marked.spans else []

@@ -3,7 +3,7 @@
 import re
 from datetime import date
 
-from duly.text.words import NEGATORS, fold, is_content, stem, vocabulary, words
+from duly.text.words import NEGATORS, fold, is_content, is_question, stem, vocabulary, words
 
 SELF = vocabulary("i me my mine myself we us our ours user")
 THIRD_PERSON = vocabulary("he she him his her hers they them their theirs it its")
@@ -68,10 +68,6 @@ def is_about_self(text: str) -> bool:
 def is_about_team(text: str) -> bool:
     found = set(words(text))
     return bool(found & {"we", "our"}) and not found & {"i", "my"} and not other_people(text)
-
-
-def is_question(sentence: str) -> bool:
-    return bool(re.search(r"[?？؟]\W{0,5}\Z", sentence))
 
 
 def finds_fault(text: str) -> bool:

@@ -143,3 +143,7 @@ def is_content(word: str) -> bool:
 
 def content_stems(text: str) -> set[str]:
     return {stem(word) for word in words(text) if is_content(word)}
+
+
+def is_question(sentence: str) -> bool:
+    return bool(re.search(r"[?？؟]\W{0,5}\Z", sentence[-6:]))

@@ -15,22 +15,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from duly.text.judge.model import WRONG
+from training.layer import WIDTH, BaseLayer
 
 BASE = "cross-encoder/nli-deberta-v3-xsmall"
 REVISION = "a150876415327c80daeff35ca6f68f5ed8cf5c24"
-WIDTH, HEADS, LAYERS = 384, 6, 12
+HEADS, LAYERS = 6, 12
 REACH = 64  # Longer distances count as this one.
 COMMON_TOKENS = 52_000  # The base's vocabulary is ordered by frequency. Keeping all of it would pass 50 MB.
-DROPOUT = 0.1
 
 
-class Layer(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.query, self.key, self.value, self.mix = (nn.Linear(WIDTH, WIDTH) for _ in range(4))
-        self.widen, self.narrow = nn.Linear(WIDTH, 4 * WIDTH), nn.Linear(4 * WIDTH, WIDTH)
-        self.first_norm, self.second_norm = (nn.LayerNorm(WIDTH, 1e-7) for _ in range(2))
-
+class Layer(BaseLayer):
     def forward(self, hidden: Tensor, distances: Tensor, distance: Tensor, hidden_from: Tensor) -> Tensor:
         def heads(rows: Tensor) -> Tensor:
             return rows.unflatten(-1, (HEADS, WIDTH // HEADS)).transpose(-2, -3)
@@ -40,10 +34,7 @@ class Layer(nn.Module):
         to_distance = (query @ heads(self.key(distances)).transpose(-1, -2)).gather(-1, distance)
         from_distance = (heads(self.query(distances)) * scale @ key.transpose(-1, -2)).gather(-2, distance)
         weights = (query @ key.transpose(-1, -2) + to_distance + from_distance + hidden_from).softmax(-1)
-        mixed = self.mix((weights @ heads(self.value(hidden))).transpose(-2, -3).flatten(-2))
-        hidden = self.first_norm(hidden + mixed)
-        change = self.narrow(functional.gelu(self.widen(hidden)))
-        return self.second_norm(hidden + functional.dropout(change, DROPOUT, self.training))
+        return self.finish(hidden, weights @ heads(self.value(hidden)))
 
 
 class Network(nn.Module):
@@ -52,7 +43,7 @@ class Network(nn.Module):
         self.words = nn.Embedding(vocabulary, WIDTH).requires_grad_(False)
         self.word_norm = nn.LayerNorm(WIDTH, 1e-7).requires_grad_(False)
         self.distances = nn.Parameter(torch.zeros(2 * REACH, WIDTH), requires_grad=False)
-        self.layers = nn.ModuleList(Layer() for _ in range(LAYERS))
+        self.layers = nn.ModuleList(Layer(1e-7) for _ in range(LAYERS))
         self.pool, self.output = nn.Linear(WIDTH, WIDTH), nn.Linear(WIDTH, WRONG + 1)
 
     def forward(self, tokens: Tensor, positions: Tensor, segments: Tensor) -> Tensor:

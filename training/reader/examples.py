@@ -24,10 +24,10 @@ class Example:
     exact: bool = True  # False if it is only known that the whole message is worth keeping.
 
 
-def written(folder: str = "chats") -> list[Example]:
+def written(folder: str = "chats", pattern: str = "*.txt") -> list[Example]:
     """Each message with the turns before it. During a game, the user's earlier turn is the one that set it up."""
     examples = []
-    for path in sorted((DATA / folder).glob("*.txt")):
+    for path in sorted((DATA / folder).glob(pattern)):
         for chat in chats.read(path):
             assistant = user = scene = NO_TURN
             for turn in chat:

@@ -10,17 +10,22 @@ from duly.text.reader.packing import BEGINS, ENDS, KEPT, LEANS, MARKS, REFERENT,
 from training import loop
 from training.reader import examples, network
 
-# For each pass: how much of a full draw it has, the share of the unmarked sentences in that, and its two rates.
+# For each pass: how much of a full draw it has, the share of the unmarked sentences in that, its share of the hardest
+# chats, and its first and last rate.
 PASSES = [
-    (0.1, 0.15, 1e-5, 2e-4),
-    (1, 0.4, 2e-4, 1.4e-4),
-    (1, 0.4, 1.4e-4, 6e-5),
-    (1, 0.4, 6e-5, 0),
-    (1, 0.15, 1.5e-4, 8e-5),
-    (1, 0.15, 8e-5, 0),
-    (1, 0.12, 1e-4, 0),
-    (0.4, 0.15, 6e-5, 0),
+    (0.1, 0.15, 0.1, 1e-5, 2e-4),
+    (1, 0.4, 0, 2e-4, 1.4e-4),
+    (1, 0.4, 0, 1.4e-4, 6e-5),
+    (1, 0.4, 0, 6e-5, 0),
+    (1, 0.15, 0, 1.5e-4, 8e-5),
+    (1, 0.15, 0, 8e-5, 0),
+    (1, 0.12, 0, 1e-4, 0),
+    (0.4, 0.15, 0, 6e-5, 0),
+    (0.3, 0.15, 1, 1.1e-4, 7e-5),
+    (0.35, 0.15, 1, 7e-5, 0),
 ]
+# Facts that slip out over several turns, and statements that are not meant.
+HARDEST = {"en-clipped", "en-later-turns", "en-news", "en-not-meant", "en-what-it-points-at"}
 REQUEST_WEIGHT = 2.5  # Requests are rare, and a missed one is noticed at once.
 FROZEN_LAYERS = 3
 COLUMNS = REFERENT + 1
@@ -88,11 +93,20 @@ def main():
     model, tokenizer = network.pretrained()
     model.layers[:FROZEN_LAYERS].requires_grad_(False)
     unmarked = examples.unmarked(options.data)
+    names = {path.stem for path in (examples.DATA / "chats").iterdir()}
+    others, hardest = (
+        [example for name in sorted(chosen) for example in examples.written(pattern=f"{name}.txt")]
+        for chosen in (names - HARDEST, HARDEST)
+    )
 
     def draw(number, chance):
-        size, share, *rates = PASSES[number]
-        drawn = examples.variants(examples.written() + chance.sample(unmarked, round(share * len(unmarked))), chance)
-        drawn = chance.sample(drawn, round(size * len(drawn)))
+        size, share, hardest_share, *rates = PASSES[number]
+
+        def some(rows, part):
+            return chance.sample(rows, round(part * len(rows)))
+
+        drawn = some(examples.variants(others + some(unmarked, share), chance), size)
+        drawn += some(examples.variants(hardest, chance), hardest_share)
         return [(e, pack(tokenizer, e.message.text, Before(e.assistant.text, e.user.text))) for e in drawn], rates
 
     loop.train(model, options, draw, lambda batch: loss_of(model, batch))

@@ -10,36 +10,27 @@ from huggingface_hub import snapshot_download
 from safetensors.torch import load_file
 from tokenizers import Tokenizer
 from torch import Tensor, nn
-from torch.nn import functional
 
 from duly.text.reader.packing import ASSISTANT, BEGINS, EARLIER, ENDS, LEANS, NEW_LINE, REFERENT, SECRET
+from training.layer import WIDTH, BaseLayer
 
 BASE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
-WIDTH, HEADS, LAYERS, PLACES = 384, 12, 12, 512
+HEADS, LAYERS, PLACES = 12, 12, 512
 VOCABULARY = 69_000  # More would pass 50 MB.
 # How much each language counts when the vocabulary is chosen. Others are still read, in smaller pieces.
 LANGUAGES = {"en": 10, **dict.fromkeys(["zh", "es", "fr", "de", "pt", "ru", "ar", "hi", "ja", "id", "bn", "ur"], 1)}
 LANGUAGES |= dict.fromkeys(["it", "ko", "tr", "vi", "nl", "pl"], 0.2)
-DROPOUT = 0.1
 
 
-class Layer(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.query, self.key, self.value, self.mix = (nn.Linear(WIDTH, WIDTH) for _ in range(4))
-        self.widen, self.narrow = nn.Linear(WIDTH, 4 * WIDTH), nn.Linear(4 * WIDTH, WIDTH)
-        self.first_norm, self.second_norm = (nn.LayerNorm(WIDTH, 1e-12) for _ in range(2))
-
+class Layer(BaseLayer):
     def forward(self, hidden: Tensor, padding: Tensor) -> Tensor:
         query, key, value = (
             part(hidden).unflatten(-1, (HEADS, WIDTH // HEADS)).transpose(1, 2)
             for part in (self.query, self.key, self.value)
         )
         weights = (query * (WIDTH // HEADS) ** -0.5 @ key.transpose(-1, -2) + padding).softmax(-1)
-        hidden = self.first_norm(hidden + self.mix((weights @ value).transpose(1, 2).flatten(-2)))
-        change = self.narrow(functional.gelu(self.widen(hidden)))
-        return self.second_norm(hidden + functional.dropout(change, DROPOUT, self.training))
+        return self.finish(hidden, weights @ value)
 
 
 class Network(nn.Module):
@@ -49,7 +40,7 @@ class Network(nn.Module):
         self.places = nn.Embedding(PLACES, WIDTH).requires_grad_(False)
         self.word_norm = nn.LayerNorm(WIDTH, 1e-12).requires_grad_(False)
         self.roles = nn.Embedding(EARLIER + 1, WIDTH).requires_grad_(False)
-        self.layers = nn.ModuleList(Layer() for _ in range(LAYERS))
+        self.layers = nn.ModuleList(Layer(1e-12) for _ in range(LAYERS))
         self.output = nn.Linear(WIDTH, REFERENT + 1)
 
     def forward(self, tokens: Tensor, roles: Tensor) -> Tensor:

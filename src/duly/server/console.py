@@ -137,8 +137,7 @@ def export(visit: Admin) -> Response:
 
 @router.get("/memories")
 def memories(visit: Admin) -> Response:
-    filters = _filters(visit)
-    return visit.page("memories", memories=browse.memories(visit.call, filters), filters=filters)
+    return visit.page("memories", memories=browse.memories(visit.call, _filters(visit)))
 
 
 @router.get("/deleted")

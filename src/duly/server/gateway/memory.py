@@ -14,7 +14,7 @@ from duly.engine.runtime import Runtime
 from duly.schema import routes as rt
 from duly.schema.errors import NotFoundError, ValidationError
 from duly.schema.records import ReceiptRecord
-from duly.server.gateway.formats import Answer, Turn, turn_of
+from duly.server.gateway.formats import Answer, turn_of
 
 _CONTEXT_TURNS, _CONTEXT_CHARS = 20, 1000  # How much of the earlier conversation explains the new turn.
 _QUERY_CHARS = 20_000
@@ -48,7 +48,7 @@ class TurnMemory:
         self._is_retry = headers.get("x-stainless-retry-count", "0") != "0"
         self._previous = body.get("previous_response_id")
         self._progress = _Progress()
-        self.turn: Turn = turn_of(body)
+        self.turn = turn_of(body)
 
     @property
     def receipt_id(self) -> str | None:
@@ -84,11 +84,9 @@ class TurnMemory:
         if not isinstance(self._previous, str) or not self._previous.isprintable():
             return None
         call = Call(self._runtime, self._caller)
-        whose = {"user_id": call.user(self._scope["user_id"]), "group": self._scope["group"] or "default"}
+        user_id, group = call.user(self._scope["user_id"]), self._scope["group"] or "default"
         with call.peek() as session:
-            return session.receipts.first(
-                ("-created_at",), completion_id=self._previous, user_id=whose["user_id"], group=whose["group"]
-            )
+            return session.receipts.first(("-created_at",), completion_id=self._previous, user_id=user_id, group=group)
 
     def learn(self, answer: Answer) -> None:
         turn, progress = self.turn, self._progress

@@ -4,8 +4,8 @@ import json
 import logging
 import threading
 import time
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import anyio
 import httpx2
@@ -26,7 +26,6 @@ from duly.server.gateway.formats import Answer, with_context
 from duly.server.gateway.memory import RecentTurns, TurnMemory
 from duly.server.monitoring import Monitor
 
-T = TypeVar("T")
 log = logging.getLogger("duly.gateway")
 _OF_ONE_HOP = ("connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "content-length")
 _NOT_SENT_UP = (*_OF_ONE_HOP, "host", "authorization", "api-key", "x-api-key", "cookie", "accept-encoding", "expect")
@@ -55,15 +54,14 @@ class Gateway:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request, started = Request(scope, receive), time.perf_counter()
+        settings = self._runtime.settings
         try:
-            if not self._runtime.settings.gateway_url:
+            if not settings.gateway_url:
                 raise NotFoundError("The gateway is off; set DULY_GATEWAY_URL and DULY_GATEWAY_KEY.")
             path = _path(request)
             caller = await run_in_threadpool(self._admit, request)
-            if (body := await read_body(request, self._runtime.settings.gateway_max_bytes)) is None:
-                raise over_limit(
-                    "The request", self._runtime.settings.gateway_max_bytes, "bytes", "gateway_max_bytes", 413
-                )
+            if (body := await read_body(request, settings.gateway_max_bytes)) is None:
+                raise over_limit("The request", settings.gateway_max_bytes, "bytes", "gateway_max_bytes", 413)
         except DulyError as error:
             return await _refusal(error)(scope, receive, send)
         status = 499
@@ -106,21 +104,23 @@ class Gateway:
         """The turn's memory, the body to send, and the header that says how memory went."""
         if request.method != "POST" or request.headers.get("duly-memory", "").lower() == "off":
             return None, raw, "off"
-        memory = _guarded(lambda: TurnMemory(self._runtime, caller, request.headers, _object(raw)))
-        if memory and memory.turn.is_background:
-            return None, raw, "off"
-        context = memory and _guarded(lambda: memory.recall(self._recent))
+        memory = context = None
+        with _guarded():
+            given = dict(json.loads(raw))
+            memory = TurnMemory(self._runtime, caller, request.headers, given)
+            if memory.turn.is_background:
+                return None, raw, "off"
+            context = memory.recall(self._recent)
         if memory is None or context is None:
             return memory, raw, "failed"
-        body = json.dumps(with_context(_object(raw), context)).encode() if context else raw
+        body = json.dumps(with_context(given, context)).encode() if context else raw
         return memory, body, "on" if memory.has_user else "shared"
 
     async def _relay(self, request: Request, caller: Caller, path: str, raw: bytes, send: Send) -> int:
         memory, body, state = await run_in_threadpool(self._remembering, request, caller, raw)
-        ours = {
-            "duly-memory": state,
-            **({"duly-receipt-id": memory.receipt_id} if memory and memory.receipt_id else {}),
-        }
+        ours = {"duly-memory": state}
+        if memory and memory.receipt_id:
+            ours["duly-receipt-id"] = memory.receipt_id
         try:
             reply = await self.upstream.send(self._upstream_request(request, caller, path, body), stream=True)
         except httpx2.RequestError as error:
@@ -158,39 +158,31 @@ class Gateway:
 def _path(request: Request) -> str:
     """Only these, since the upstream's key may open much else."""
     path: str = request.path_params["path"]
+    if request.method == "POST" and path in ("chat/completions", "responses"):
+        return path
     steps = path.split("/")
-    a_model = steps[0] == "models" and all(
-        s.strip(".") and s.isprintable() and not set(s) & set("%?#\\ ") for s in steps
-    )
-    if (request.method == "POST" and path in ("chat/completions", "responses")) or (
-        request.method == "GET" and a_model
-    ):
+    harmless = all(step.strip(".") and step.isprintable() and set(step).isdisjoint("%?#\\ ") for step in steps)
+    if request.method == "GET" and steps[0] == "models" and harmless:
         return path
     raise NotFoundError("The gateway has POST /chat/completions, POST /responses and GET /models.")
 
 
-def _object(raw: bytes) -> dict[str, Any]:
-    return dict(json.loads(raw))
-
-
-def _guarded(work: Callable[[], T]) -> T | None:
+@contextmanager
+def _guarded() -> Iterator[None]:
     """A fault of the memory never stops the request."""
     try:
-        return work()
+        yield
     except Exception as error:
         log.warning("memory failed: %s", error.detail if isinstance(error, DulyError) else place_of(error))
-        return None
 
 
 def _settle(memory: TurnMemory, answer: Answer) -> bool:
     """Returns whether it worked. It comes before the answer's end, so that feedback can follow at once."""
-
-    def both() -> bool:
+    with _guarded():
         memory.attach(answer)
         memory.learn(answer)
         return True
-
-    return bool(_guarded(both))
+    return False
 
 
 def _headers(reply: httpx2.Response, ours: dict[str, str]) -> list[tuple[bytes, bytes]]:
@@ -205,10 +197,11 @@ async def _whole(reply: httpx2.Response, ours: dict[str, str], memory: TurnMemor
         body = await reply.aread()
     except httpx2.RequestError as error:
         return _unreachable(error, ours)
-    answer = Answer()
-    answer.read(body if memory else b"")
-    if memory and not await run_in_threadpool(_settle, memory, answer):
-        ours = {**ours, "duly-memory": "failed"}
+    if memory:
+        answer = Answer()
+        answer.read(body)
+        if not await run_in_threadpool(_settle, memory, answer):
+            ours = {**ours, "duly-memory": "failed"}
     response = Response(body, reply.status_code)
     response.raw_headers += _headers(reply, ours)
     return response

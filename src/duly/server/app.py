@@ -73,7 +73,7 @@ def create_app(runtime: Runtime) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        async with mcp.lifespan(app) if mcp else nullcontext():
+        async with mcp.sessions.run() if mcp else nullcontext():
             yield
         await gateway.close()
 

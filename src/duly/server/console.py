@@ -88,11 +88,12 @@ def act(visit: Admin, action: str) -> Response:
     if action not in _ACTIONS:
         raise NotFoundError("There is no such action.")
     route, notice = _ACTIONS[action]
-    data: dict[str, Any] = {key: value for key, value in visit.fields.items() if key not in ("back", "sure")}
+    data: dict[str, Any] = {key: value for key, value in visit.fields.items() if key != "back"}
     if "memory_ids" in data:
         data["memory_ids"] = [data["memory_ids"]]
-    if kept := [key for key in data if key.startswith("keep-")]:
-        data = {key: data[key] for key in data if key not in kept} | {"keep": [k.removeprefix("keep-") for k in kept]}
+    if ticked := [key for key in data if key.startswith("keep-")]:
+        data = {key: value for key, value in data.items() if key not in ticked}
+        data["keep"] = [key.removeprefix("keep-") for key in ticked]
     if route in _AS_REVIEWER:
         data["actor"] = "reviewer"
     if route is rt.REVOKE_KEY and _is_last_admin(visit, data.get("id")):

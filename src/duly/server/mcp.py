@@ -1,7 +1,6 @@
 """MCP over streamable HTTP, at /mcp. The user comes from a user token."""
 
 from collections.abc import Mapping
-from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -24,16 +23,14 @@ from duly.server.api import bearer, problem
 class McpEndpoint:
     def __init__(self, runtime: Runtime, limiter: RequestLimiter) -> None:
         self._runtime, self._limiter = runtime, limiter
-        self._server = build(self._send)
+        server = build(self._send)
         # Stateless, so that any server can take any request. The token already shuts out other sites' pages.
-        self._app = self._server.streamable_http_app(
+        self._app = server.streamable_http_app(
             json_response=True,
             stateless_http=True,
             transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
         )
-
-    def lifespan(self, _: object) -> AbstractAsyncContextManager[None]:
-        return self._server.session_manager.run()
+        self.sessions = server.session_manager
 
     def _caller(self, headers: Mapping[str, str]) -> Caller:
         caller = authenticate(self._runtime, bearer(headers))

@@ -30,11 +30,7 @@ SAMPLES = (
 class _Question(BaseModel):
     prompt: str
     rerun: bool = False
-    previous: list[tuple[str, str]] = []
-
-    @property
-    def turns(self) -> list[tuple[str, str]]:
-        return [(role, text) for role, text in self.previous if role in ("user", "assistant")]
+    turns: list[tuple[str, str]]
 
 
 @router.get("")
@@ -73,8 +69,9 @@ def _properties(visit: Visit) -> dict[str, str]:
 @router.post("/ask")
 def ask(visit: Admin) -> Response:
     """JSON Lines: the receipt, then the answer piece by piece. `user_N` and `assistant_N` are the turns before."""
-    turns = [(name.partition("_")[0], text) for name, text in visit.fields.items()]
-    question = parse(_Question, {**visit.fields, "previous": turns})
+    fields = ((name.partition("_")[0], text) for name, text in visit.fields.items())
+    turns = [(role, text) for role, text in fields if role in ("user", "assistant")]
+    question = parse(_Question, {**visit.fields, "turns": turns})
     scope = {"user_id": USER, "properties": _properties(visit)}
     receipt = visit.do(rt.RECALL, query=question.prompt, history=[text for _, text in question.turns], **scope)
     opening = {"receipt_id": receipt.id, "context": receipt.context}

@@ -28,7 +28,7 @@ class _Working:
 
 class Embedded:
     def __init__(self, settings: Settings) -> None:
-        first, self.caller = start(settings)
+        first, self._admin = start(settings)
         opener = os.getpid()
         # A forked child needs its own locks, cache and worker.
         self._working = PerProcess(
@@ -37,14 +37,10 @@ class Embedded:
         self._working.get()
         self._closer = weakref.finalize(self, _stop, self._working)
 
-    @property
-    def runtime(self) -> Runtime:
-        return self._working.get().runtime
-
     def send(self, route: Route[Any, A], data: dict[str, Any]) -> A:
         if not self._closer.alive:
             raise UnavailableError("This client has been closed.")
-        return dispatch(self.runtime, self.caller, route, data)
+        return dispatch(self._working.get().runtime, self._admin, route, data)
 
     def close(self) -> None:
         self._closer()

@@ -34,9 +34,8 @@ class DulyContextProvider(ContextProvider):
         self, *, agent: SupportsAgentRun, session: AgentSession, context: SessionContext, state: dict[str, Any]
     ) -> None:
         query = "\n".join(message.text for message in context.input_messages if message.role == "user")
-        receipt = await asyncio.to_thread(
-            self._link.recall, query, self._user_id or session.state.get("user_id"), state.get("last_turn", ())
-        )
+        user_id = self._user_id or session.state.get("user_id")
+        receipt = await asyncio.to_thread(self._link.recall, query, user_id, state.get("last_turn", ()))
         state["receipt_id"] = receipt.id if receipt else None
         if receipt and receipt.context:
             context.extend_instructions(self.source_id, receipt.context)
@@ -45,9 +44,9 @@ class DulyContextProvider(ContextProvider):
         self, *, agent: SupportsAgentRun, session: AgentSession, context: SessionContext, state: dict[str, Any]
     ) -> None:
         answers = context.response.messages if context.response else []
-        calls = (content for message in answers for content in message.contents if content.type == "function_call")
-        results = (content for message in answers for content in message.contents if content.type == "function_result")
-        failed = {result.call_id for result in results if result.exception}
+        contents = [content for message in answers for content in message.contents]
+        calls = [content for content in contents if content.type == "function_call"]
+        failed = {content.call_id for content in contents if content.type == "function_result" and content.exception}
         steps = [
             step(call.call_id, call.name or "", call.arguments, agent.name, failed=call.call_id in failed)
             for call in calls

@@ -79,13 +79,12 @@ class DulyMiddleware(AgentMiddleware[DulyState, Any]):
         turn = _new_turn(messages)
         query = "\n".join(message.text for message in turn if isinstance(message, HumanMessage))
         continuing = any(isinstance(message, AIMessage) for message in turn)
-        receipt = self._link.recall(
-            query, self._user(runtime), _said(messages[: -len(turn)]), state.get(_KEY) if continuing else None
-        )
+        open_receipt_id = state.get(_KEY) if continuing else None
+        receipt = self._link.recall(query, self._user(runtime), _said(messages[: -len(turn)]), open_receipt_id)
         if receipt and receipt.context:
             system = messages.pop(0) if messages and isinstance(messages[0], SystemMessage) else None
             messages.insert(0, _with_context(system, receipt.context))
-        return messages, {_KEY: receipt.id if receipt else state.get(_KEY) if continuing else None}
+        return messages, {_KEY: receipt.id if receipt else open_receipt_id}
 
     def record(self, state: Mapping[str, Any], runtime: Any = None) -> None:
         """A node for the end of a turn: attaches the answer and the tool calls, and sends the new turn to `add`."""
@@ -158,17 +157,15 @@ class DulyMiddleware(AgentMiddleware[DulyState, Any]):
     def _reviewed(self, request: Any) -> Any:
         """The request to carry out, or the message that stands for its rejection."""
         call = request.tool_call
-        decision: dict[str, Any] = (
-            self.review(request.state, call) if call["name"] in self._review else {"type": "approve"}
-        )
+        if call["name"] not in self._review:
+            return request
+        decision = self.review(request.state, call)
         if decision["type"] == "reject":
             reason = f"A reviewer rejected this call. {decision.get('message', '')}".strip()
             return ToolMessage(reason, tool_call_id=call["id"], name=call["name"], status="error")
-        return (
-            request.override(tool_call={**call, "args": decision["edited_action"]["args"]})
-            if decision["type"] == "edit"
-            else request
-        )
+        if decision["type"] == "edit":
+            return request.override(tool_call={**call, "args": decision["edited_action"]["args"]})
+        return request
 
     def wrap_tool_call(self, request: Any, handler: Callable[[Any], Any]) -> Any:
         reviewed = self._reviewed(request)

@@ -39,9 +39,8 @@ def _show(key: KeyRecord, secret: str | None = None) -> r.Key:
 
 def _new(runtime: Runtime, role: str, name: str) -> tuple[KeyRecord, str]:
     secret = f"duly_{secrets.token_urlsafe(32)}"
-    return KeyRecord(
-        user_id=SHARED, name=name, role=role, digest=runtime.digest("key", secret), hint=secret[:9]
-    ), secret
+    key = KeyRecord(user_id=SHARED, name=name, role=role, digest=runtime.digest("key", secret), hint=secret[:9])
+    return key, secret
 
 
 def create_key(call: Call, request: CreateKey) -> r.Key:

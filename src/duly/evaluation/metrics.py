@@ -70,7 +70,7 @@ def metrics(call: Call, request: Window) -> Metrics:
     first = now().replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=request.days - 1)
     group: dict[str, Any] = {"group": request.group} if request.group else {}
     names = ("latency_ms", "steps", "goal", "output", "created_at")
-    days, samples, weights = [], [], []
+    days, samples = [], []
     with call.read() as session:
         answers = _answers(session, first, group)
         for start in (first + timedelta(days=number) for number in range(request.days)):
@@ -79,14 +79,13 @@ def metrics(call: Call, request: Window) -> Metrics:
             sample = [_Recall.of(row) for row in session.receipts.columns(*names, limit=_SAMPLE, **within)]
             days.append(_period(start.date(), recalls, sample, [a for a in answers if a.day == start.date()]))
             samples.append(sample)
-            weights.append(recalls)
-        pooled = [
-            x
-            for sample, size in zip(samples, weights, strict=True)
-            for x in sample[: 1 + _SAMPLE * size // max(1, *weights)]
-        ]
+        # Each day counts in the total in proportion to its recalls.
+        busiest = max(1, *(day.recalls for day in days))
+        pooled = []
+        for day, sample in zip(days, samples, strict=True):
+            pooled += sample[: 1 + _SAMPLE * day.recalls // busiest]
         return Metrics(
-            total=_period(None, sum(weights), pooled, answers),
+            total=_period(None, sum(day.recalls for day in days), pooled, answers),
             days=days,
             lessons=_effects(call, session, answers),
             memories=_complaints(session, answers),

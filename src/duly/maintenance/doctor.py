@@ -106,7 +106,8 @@ def _queue(runtime: Runtime) -> Finding:
         f"{state.buffered_runs} buffered; {state.failed_runs} failed."
     )
     stuck = state.queued_runs and (not state.workers or state.oldest_queued_seconds > _SLOW_QUEUE_SECONDS)
-    advice = (
-        " Start `duly worker`." if stuck else " Retry those on the console's Runs page." if state.failed_runs else ""
-    )
-    return Finding("runs", "warning" if advice else "ok", detail + advice)
+    if stuck:
+        return Finding("runs", "warning", f"{detail} Start `duly worker`.")
+    if state.failed_runs:
+        return Finding("runs", "warning", f"{detail} Retry those on the console's Runs page.")
+    return Finding("runs", "ok", detail)

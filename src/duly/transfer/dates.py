@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
@@ -21,11 +20,6 @@ def order_shown_by(value: object) -> Order | None:
     if found and max(int(found[1]), int(found[2])) > 12:
         return "day-first" if int(found[1]) > 12 else "month-first"
     return None
-
-
-def settle(shown: Iterable[Order]) -> Order | None:
-    orders = set(shown)
-    return orders.pop() if len(orders) == 1 else None
 
 
 def read(value: object, order: Order | None) -> datetime:

@@ -43,18 +43,16 @@ class EngramReader:
         self._http = httpx2.Client(
             base_url=url.rstrip("/").removesuffix("/v1"), headers={"Authorization": f"Bearer {key}"}, timeout=60
         )
-        self._pause = pause
+        self._backing_off = tenacity.wait_exponential_jitter(pause, jitter=pause)
         self._has_list = True
 
     def close(self) -> None:
         self._http.close()
 
     def _send(self, method: str, path: str, body: dict[str, Any] | None = None) -> Any:
-        backing_off = tenacity.wait_exponential_jitter(self._pause, jitter=self._pause)
-
         def wait(state: tenacity.RetryCallState) -> float:
             asked = getattr(state.outcome and state.outcome.exception(), "retry_after", 0)
-            return min(120, max(backing_off(state), asked))
+            return min(120, max(self._backing_off(state), asked))
 
         passing, stop = tenacity.retry_if_exception_type(_Passing), tenacity.stop_after_attempt(_TRIES)
         return tenacity.Retrying(retry=passing, wait=wait, stop=stop, reraise=True)(self._try, method, path, body)

@@ -118,9 +118,8 @@ def to_memory(call: Call, config: Config, raw: dict[str, Any], options: Options)
     keys = {key for topic in group.topics.values() for key in topic.properties}
     properties = {key: str(values[column_name(key)]) for key in keys if column_name(key) in values} | row.properties
     topic = row.topic or options.topic or group.default_topic(user_id, properties)
-    topic = next(
-        (known for known in group.topics if known.casefold() == topic.casefold() and topic not in group.topics), topic
-    )
+    if topic not in group.topics:
+        topic = next((known for known in group.topics if known.casefold() == topic.casefold()), topic)
     scope = write_scope(name, group, topic, user_id, properties)
     if user_id and not scope.user_id and not group.topics[topic].open and row.user_id:
         raise ValidationError(f'It has a user, but "{topic}" is shown to all users; remove one or the other.')

@@ -189,10 +189,10 @@ class Importer:
         def keys(record: Any) -> list[str]:
             if not isinstance(record, MemoryRecord):
                 return []
-            by_text = (
-                [] if self.own_format else [tombstones.of_text(call, record.user_id, record.group, record.content)]
-            )
-            return [tombstones.of_id(call, record.id), *by_text]
+            by_id = tombstones.of_id(call, record.id)
+            if self.own_format:
+                return [by_id]
+            return [by_id, tombstones.of_text(call, record.user_id, record.group, record.content)]
 
         users = {record.user_id: tombstones.of_user(call, record.user_id) for record in records}
         wanted = {*users.values(), *(key for record in records for key in keys(record))}

@@ -47,9 +47,8 @@ def has_moved_on(stored: object, incoming: object) -> bool:
             return status != "open"
         case FeedbackRecord(current=True), FeedbackRecord(current=False):
             return True
-        case (RunRecord(updated_at=ours), RunRecord(updated_at=theirs)) | (
-            ItemRecord(updated_at=ours),
-            ItemRecord(updated_at=theirs),
-        ):
+        case RunRecord(updated_at=ours), RunRecord(updated_at=theirs):
+            return theirs > ours
+        case ItemRecord(updated_at=ours), ItemRecord(updated_at=theirs):
             return theirs > ours
     return False

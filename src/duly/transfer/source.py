@@ -15,7 +15,7 @@ from duly.schema.errors import ConflictError, ValidationError
 from duly.schema.inputs import parse
 from duly.schema.settings import Settings
 from duly.store.opening import has_project
-from duly.transfer import aftermath, archive, configuration, dates, engram, foreign, survey
+from duly.transfer import aftermath, archive, configuration, engram, foreign, survey
 from duly.transfer.importing import Importer, Report
 from duly.transfer.readers import Line, read_rows
 
@@ -73,7 +73,8 @@ def import_files(
     """Returns what was done, and what the operator should know."""
     source = open_source(paths)
     seen = survey.Survey() if source.salt else survey.survey(source.lines(), options.user_id)
-    options = replace(options, date_order=options.date_order or dates.settle(seen.orders))
+    if not options.date_order and len(seen.orders) == 1:
+        options = replace(options, date_order=seen.orders.pop())
     new = not has_project(settings.store, settings.project, settings.timeout)
     given = load_config(settings.config) if settings.config else None
     changes: dict[str, Any] = {"user_ids": settings.user_ids or source.user_ids} if new else {}
@@ -102,9 +103,10 @@ def import_files(
     if not source.salt and (problem := survey.missing_pages(source.paths, seen.rows)):
         report.bad += 1
         complain(paths[-1].name, problem)
-    return report, notes + report.notes + (
-        configuration.engram_notes(config) if source.engram and not settings.model else []
-    )
+    notes += report.notes
+    if source.engram and not settings.model:
+        notes += configuration.engram_notes(config)
+    return report, notes
 
 
 def _choose_config(call: Call, source: Source, given: Config | None) -> tuple[Config, list[str]]:

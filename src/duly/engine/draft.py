@@ -130,7 +130,7 @@ class Draft:
             self.plan.annotate(memory, subject=subject)
             self._unembedded.add(memory.id)
 
-    def retire(self, memory: MemoryRecord, successor: MemoryRecord | None, action: Action | None = None) -> None:
+    def retire(self, memory: MemoryRecord, successor: MemoryRecord | None) -> None:
         """Supersede a memory, or with no successor forget it, together with its twins.
 
         A pinned twin is offered as a conflict instead.
@@ -141,7 +141,7 @@ class Draft:
             if old.pinned and old is not memory:
                 self.plan.contest(old, successor)
             elif successor:
-                self.plan.link(old, successor, action or "superseded")
+                self.plan.link(old, successor)
             else:
                 self.plan.change(old, "deleted", status="deleted")
 

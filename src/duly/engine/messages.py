@@ -24,7 +24,7 @@ def count(number: int) -> str:
     return f"{number:,} {'memory' if number == 1 else 'memories'}"
 
 
-def describe(edits: Sequence[Edit], conflicts: int = 0, nothing: str = "Nothing changed") -> str:
+def describe(edits: Sequence[Edit], conflicts: int, nothing: str = "Nothing changed") -> str:
     created = {edit["id"] for edit in edits if edit["action"] == "created"}
     told = (edit for edit in edits if edit["action"] != "updated" or edit["id"] not in created)
     actions = Counter(action for action, _ in {(edit["action"], edit["memory_id"]) for edit in told})

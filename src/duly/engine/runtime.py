@@ -34,7 +34,6 @@ def keyed_hash(key: str, *parts: str) -> str:
 
 @dataclass(frozen=True)
 class OpenProject:
-    id: str
     name: str
     ignore_case: bool
     salt: str
@@ -99,9 +98,8 @@ class Runtime:
                 [row] = session.projects(id=project_id)
                 self.check_embedder(session)
             config = Config.model_validate(row.config)
-            known = self._projects[project_id] = OpenProject(
-                row.id, row.name, row.ignore_case, row.salt, config, row.revision
-            )
+            known = OpenProject(row.name, row.ignore_case, row.salt, config, row.revision)
+            self._projects[project_id] = known
         return known
 
     def check_embedder(self, session: Session, dimensions: int | None = None) -> None:

@@ -45,12 +45,11 @@ def tally(draft: Draft, lesson: MemoryRecord) -> Tally:
     return Tally.of([*stored, *(r for r in draft.plan.records if isinstance(r, Stance) and r.id == lesson.id)])
 
 
-def _take_stance(draft: Draft, lesson: MemoryRecord, **values: Any) -> Tally:
+def _take_stance(draft: Draft, lesson: MemoryRecord, **values: Any) -> None:
     draft.plan.also_locks.add(SHARED)
     draft.plan.records.append(
         Stance(user_id=draft.plan.user_id, id=lesson.id, outcome_id=draft.plan.outcome_id, **values)
     )
-    return tally(draft, lesson)
 
 
 def propose(
@@ -133,8 +132,8 @@ def oppose(draft: Draft, memories: Sequence[MemoryRecord]) -> None:
     """Count this user against the lessons that their feedback names, and disable those that too many oppose."""
     for lesson in memories:
         if is_gated(draft, lesson) and draft.plan.user_id:
-            count = _take_stance(draft, lesson, supports=False)
-            if count.disables(draft.view.group.topic(lesson.topic)) and not lesson.pinned:
+            _take_stance(draft, lesson, supports=False)
+            if tally(draft, lesson).disables(draft.view.group.topic(lesson.topic)) and not lesson.pinned:
                 draft.change(lesson, "disabled", status="disabled")
 
 

@@ -7,7 +7,6 @@ from typing import TypedDict
 
 class Where(TypedDict, total=False):
     id: str | None
-    id__in: Collection[str]
     user_id: str | None
     user_id__ne: str
     user_id__gt: str

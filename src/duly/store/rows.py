@@ -25,16 +25,15 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "": operator.eq,
     "ne": operator.ne,
     "lt": operator.lt,
-    "le": operator.le,
     "gt": operator.gt,
     "ge": operator.ge,
     "in": lambda column, values: column.in_(values),
 }
 
 
-def batches(values: Collection[R], size: int = BATCH) -> Iterator[list[R]]:
+def batches(values: Collection[R]) -> Iterator[list[R]]:
     items = list(values)
-    return (items[start : start + size] for start in range(0, len(items), size))
+    return (items[start : start + BATCH] for start in range(0, len(items), BATCH))
 
 
 @cache

@@ -28,8 +28,11 @@ def refine(job: Job) -> None:
             draft.plan.outcome_id = outcome.id
             draft.plan.conflicts.update(outcome.conflicts)
             draft.plan.successors.update(outcome.successors)
-            restored = _judge_again(job, draft, outcome, feedback)
-            review_id = _judge_shared(job, draft, outcome, feedback)
+            restored, review_id = [], outcome.review_id
+            held = draft.view.index(run.user_id).get(run.steps[0].get("memory_id") or "")
+            if held and (claim := _claim(job, held, outcome, feedback)):
+                restored = _judge_again(job, draft, outcome, held, claim)
+                review_id = _judge_shared(job, draft, outcome, held, claim)
             _infer(job, draft, feedback)
             if draft.plan.edits or draft.plan.conflicts != outcome.conflicts or review_id != outcome.review_id:
                 _amend(draft, replace(outcome, review_id=review_id), feedback, restored)
@@ -41,13 +44,9 @@ def refine(job: Job) -> None:
     decide(job.call, run.user_id, run.group, decision, signal="refine", run_id=run.id)
 
 
-def _judge_again(job: Job, draft: Draft, outcome: OutcomeRecord, feedback: FeedbackRecord) -> list[str]:
+def _judge_again(job: Job, draft: Draft, outcome: OutcomeRecord, held: MemoryRecord, claim: Claim) -> list[str]:
     """Restore what was wrongly retired, retire what was missed, and settle unpinned conflicts. The user's words stay
     as they are, and so does a memory on which the LLM gives no verdict. Returns the ids of those restored."""
-    held = draft.view.index(job.run.user_id).get(job.run.steps[0].get("memory_id") or "")
-    claim = held and _claim(job, held, outcome, feedback)
-    if not (held and claim):
-        return []
     selection = reconcile.rivals(draft, Scope.of(held), job.run.properties)
     near = (candidate.memory for candidate in draft.candidates(claim, held.user_id, selection))
     # If the local judge took the correction for a repeat, `held` is older, and is judged again like any other.
@@ -66,11 +65,9 @@ def _judge_again(job: Job, draft: Draft, outcome: OutcomeRecord, feedback: Feedb
     return [old.id for old in restored]
 
 
-def _judge_shared(job: Job, draft: Draft, outcome: OutcomeRecord, feedback: FeedbackRecord) -> str | None:
+def _judge_shared(job: Job, draft: Draft, outcome: OutcomeRecord, held: MemoryRecord, claim: Claim) -> str | None:
     """Whether the correction overrides a shared memory behind the answer. Returns the review that it supports."""
-    held = draft.view.index(job.run.user_id).get(job.run.steps[0].get("memory_id") or "")
-    claim = held and _claim(job, held, outcome, feedback)
-    if not (held and claim and (shown := overrides.behind(draft, claim))):
+    if not (shown := overrides.behind(draft, claim)):
         return outcome.review_id
     review_id = overrides.mark(draft, held, shown, job.interpreter.second_opinion(claim, shown))
     if (earlier := outcome.review_id) and earlier != review_id:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
 
 from duly.engine import reconcile, tombstones
 from duly.engine.draft import Draft
@@ -48,7 +47,7 @@ class Admission:
                 )
                 vectors = session.memories.vectors(user_id, [memory.id for memory in removed])
                 self._removed = [(m, vectors[m.id].content) for m in removed if m.id in vectors]
-        self._slate: datetime | None = self._tombstones[slate].created_at if slate in self._tombstones else None
+        self._slate = self._tombstones.get(slate)
 
     def admit(self, item: Item, vectors: Vectors) -> MemoryRecord | None:
         """The memory that stands for the item, if one does."""
@@ -56,12 +55,12 @@ class Admission:
         if item.kind != "fact":
             self.requests.carry_out(item, claim)
             return None
-        memory = self._admit_fact(item, claim, vectors)
+        memory = self._admit_fact(item, claim)
         if memory and item.told and memory.origins == item.origins and memory.created_at == self.draft.plan.time:
             self.skips.report(item, "remember", "It was remembered.", memory.memory_id)
         return memory
 
-    def _admit_fact(self, item: Item, claim: Claim, vectors: Vectors) -> MemoryRecord | None:
+    def _admit_fact(self, item: Item, claim: Claim) -> MemoryRecord | None:
         topic = self.group.topics.get(item.topic or "")
         if topic is None or topic.protected or topic.transient:
             self.skips.add(item, "Its topic is not one that a pipeline stores.")
@@ -79,11 +78,11 @@ class Admission:
         if same := self.draft.with_text(scope, item.text):
             self._repeat(item, same)
             return same
-        if self._suppressed(item, scope, vectors):
+        if self._suppressed(item, scope, claim.vectors):
             return None
         if topic.summary:
             self._summaries[scope.topic] = scope
-        if item.earlier and item.reconcile and (memory := self._follow_up(item, scope, vectors)):
+        if item.earlier and item.reconcile and (memory := self._follow_up(item, scope)):
             return memory
         return self._reconcile(item, claim, scope)
 
@@ -93,7 +92,7 @@ class Admission:
         if same.ends_at and item.said_at > same.said_at and not item.listed:
             self.draft.plan.annotate(same, ends_at=item.ends_at, said_at=item.said_at, utc_offset=item.utc_offset)
 
-    def _follow_up(self, item: Item, scope: Scope, vectors: Vectors) -> MemoryRecord | None:
+    def _follow_up(self, item: Item, scope: Scope) -> MemoryRecord | None:
         """Words that lean on a memory from the user's last message correct it, as "sorry, the 4th" does, or else
         add to it."""
         draft, own, leaned_on = self.draft, item.text[item.own_from :], content_stems(item.text[: item.own_from])
@@ -143,7 +142,7 @@ class Admission:
             if item.precedes(old.updated_at, by_person=True) and float(vector @ vectors.content) >= _SAME_MEANING:
                 self.skips.add(item, _REMOVED, old.memory_id)
                 return True
-        if self._slate and item.precedes(self._slate, by_person=True):
+        if self._slate and item.precedes(self._slate.created_at, by_person=True):
             self.skips.add(item, "Suppressed: the user has had everything forgotten since.")
             return True
         return False

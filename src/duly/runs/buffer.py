@@ -30,9 +30,8 @@ def buffer(job: Job, step: Buffer) -> bool:
             # Agents often send their pieces of a trace with no user.
             parked = _parked(session, replace(run, user_id=SHARED), key) + parked
         items = [*load(item for other in parked for item in other.items), *job.items]
-        flush = len(items) >= (step.count or _MAX_ITEMS) or any(
-            item.topic == step.topic for item in items if step.topic
-        )
+        awaited = step.topic is not None and any(item.topic == step.topic for item in items)
+        flush = awaited or len(items) >= (step.count or _MAX_ITEMS)
         if flush:
             queue.update(session, run, **job.progress(items=dump(items), step=job.step + 1, buffer=key))
             _merge(session, parked, run)
@@ -55,7 +54,7 @@ def expire(job: Job) -> None:
     with job.call.write() as session:
         session.lock(job.run.user_id)
         parked = _parked(session, job.run, job.run.buffer)
-        items: list[dict[str, Any]] = [item for other in parked for item in other.items]
+        items = [item for other in parked for item in other.items]
         queue.requeue(session, job.run, items=items, step=job.step + 1)
         _merge(session, [other for other in parked if other.id != job.run.id], job.run)
 

@@ -1,7 +1,6 @@
 """The commit step: reconciles facts with what is stored, and writes them together with the run's new state."""
 
 from collections import defaultdict
-from typing import Any
 
 from duly.engine import queue
 from duly.engine.commit import decide
@@ -52,13 +51,11 @@ def _commit_part(job: Job) -> bool:
         ]
         outcome_ids = job.outcome_ids
         if draft.plan.edits or draft.plan.conflicts:
-            outcome_ids = [
-                *outcome_ids,
-                draft.conclude(review_id=admission.review_id, question=admission.requests.question).id,
-            ]
+            outcome = draft.conclude(review_id=admission.review_id, question=admission.requests.question)
+            outcome_ids = [*outcome_ids, outcome.id]
         elif admission.review_id:
             outcome_ids = [*outcome_ids, promotion.in_review(draft, admission.review_id, promotion.SUGGESTED).id]
-        values: dict[str, Any] = job.progress(
+        values = job.progress(
             step=job.step + whole, items=dump(following), skipped=skips.entries, outcome_ids=outcome_ids, error=None
         )
 

@@ -38,10 +38,9 @@ def claim(runtime: Runtime) -> Job | None:
             return None
         project_id, run = found
         lease = now() + timedelta(seconds=runtime.settings.lease_seconds)
-        queue.update(
-            Session(session.connection, project_id), run, attempt=run.attempt + 1, tries=run.tries + 1, due_at=lease
-        )
-    return Job(runtime, project_id, replace(run, attempt=run.attempt + 1, tries=run.tries + 1))
+        attempt, tries = run.attempt + 1, run.tries + 1
+        queue.update(Session(session.connection, project_id), run, attempt=attempt, tries=tries, due_at=lease)
+    return Job(runtime, project_id, replace(run, attempt=attempt, tries=tries))
 
 
 def work(job: Job) -> None:
@@ -74,8 +73,10 @@ def _advance(job: Job) -> None:
         elif isinstance(step, Buffer):
             if not buffer(job, step):
                 return
+        elif step.type == "extract":
+            extract(job)
         else:
-            (extract if step.type == "extract" else commit)(job)
+            commit(job)
         job.step += 1
 
 

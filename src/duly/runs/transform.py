@@ -21,8 +21,8 @@ def transform(job: Job, step: Transform) -> None:
             item = item.but(origins=list({*earlier.origins, *item.origins}), told=item.told or earlier.told)
         kept[key] = item.but(reconcile=True)
     items = list(kept.values())
-    pieces = [item for item in items if item.kind == "fact" and item.topic != step.into] if step.into else []
-    if pieces and step.into:
+    pieces = [item for item in items if item.kind == "fact" and item.topic != step.into]
+    if step.into and pieces:
         items = [item for item in items if item.kind != "fact" or item.topic == step.into]
         if step.requires and not any(piece.topic == step.requires for piece in pieces):
             for piece in pieces:

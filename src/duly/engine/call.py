@@ -88,8 +88,7 @@ class Call:
         """Policy text is hidden from user tokens, and lessons that are not approved from all but admins."""
         if self.admin or self.caller.role is Role.reviewer:
             return True
-        group = self.config.groups.get(memory.group)
-        topic = group.topics.get(memory.topic) if group else None
+        topic = self.config.topics_of(memory.group).get(memory.topic)
         if topic is None or (topic.protected and self.caller.role is Role.user):
             return False
         return not topic.gated or memory.status == "active"

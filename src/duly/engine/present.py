@@ -1,7 +1,7 @@
 """Records as callers see them. Text is joined in here, at read time, so that it is stored only once."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from operator import attrgetter
 from typing import Any
@@ -88,9 +88,14 @@ def by_memory(memories: Iterable[MemoryRecord]) -> dict[str, list[MemoryRecord]]
 def as_memories(call: Call, session: Session, found: Sequence[MemoryRecord]) -> dict[str, r.Memory]:
     """The memories that these records belong to, in their order, less those the caller may not see."""
     grouped = by_memory(memory for memory in found if call.sees(memory))
-    bounded = {memory.parent_id for memory in found if memory.parent_id in grouped}
-    grouped.update(by_memory(session.memories.among("parent_id", {key for key in bounded if key})))
+    bounded = [memory_id for memory_id, parts in grouped.items() if parts[0].parent_id]
+    grouped.update(by_memory(session.memories.among("parent_id", bounded)))
     return {memory_id: as_memory(call, memories) for memory_id, memories in grouped.items()}
+
+
+def memory_list(call: Call, session: Session, found: Sequence[MemoryRecord], cursor: str | None = None) -> r.MemoryList:
+    shown = list(as_memories(call, session, found).values())
+    return r.MemoryList(memories=shown, total=len(shown), next_cursor=cursor)
 
 
 def outcomes(call: Call, session: Session, records: Sequence[OutcomeRecord]) -> list[r.Outcome]:
@@ -203,7 +208,8 @@ def stored_receipt(call: Call, session: Session, record: ReceiptRecord) -> r.Rec
         if shown["id"] in current and current[shown["id"]].version != shown["version"]
     ]
     then = {(v.statement_id, v.version): v.state for v in session.versions.among("statement_id", moved)}
-    policies = _protected(call, record.group)
+    topics = call.config.topics_of(record.group)
+    policies = {name for name, topic in topics.items() if topic.protected}
     lines = []
     for shown in record.shown:
         if memory := current.get(shown["id"]):
@@ -212,11 +218,6 @@ def stored_receipt(call: Call, session: Session, record: ReceiptRecord) -> r.Rec
             lines.append(Line(memory, shown["why"], shown["score"], memory.topic in policies, shown.get("contested")))
     given = session.outcomes.find(order=("created_at",), receipt_id=record.id, user_id=record.user_id)
     return receipt(call, record, lines, outcomes(call, session, given))
-
-
-def _protected(call: Call, group: str) -> Collection[str]:
-    topics = call.config.groups[group].topics if group in call.config.groups else {}
-    return {name for name, topic in topics.items() if topic.protected}
 
 
 def feedback(record: FeedbackRecord) -> r.Feedback:

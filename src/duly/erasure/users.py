@@ -31,7 +31,7 @@ def erase_user(call: Call, request: OneUser, at: datetime | None = None) -> r.Er
         session.lock(user_id)
         pending = session.runs.find(user_id=user_id, status__in=["running", "in_buffer"])
         shared, orphans = _erase_contributions(call, session, user_id)
-        own = session.memories.count(session.memories.one_per_memory(None), user_id=user_id)
+        own = session.memories.count_whole(user_id=user_id)
         judged = session.feedback.find(judge=user_id, user_id__ne=user_id)
         session.feedback.delete_among("id", [row.id for row in judged], judge=user_id)
         supported = {key for (key,) in session.outcomes.columns("review_id", user_id=user_id) if key}
@@ -110,8 +110,7 @@ def preview(call: Call, request: OneUser) -> r.MemoryList:
     with call.read() as session:
         found = _contributions(session, call.user(request.user_id))
         live = [memory for memory in (*found.in_their_words, *found.only_theirs) if memory.status == "active"]
-        shown = list(present.as_memories(call, session, sorted(live, key=lambda m: m.created_at)).values())
-    return r.MemoryList(memories=shown, total=len(shown))
+        return present.memory_list(call, session, sorted(live, key=lambda m: m.created_at))
 
 
 def _erase_contributions(call: Call, session: Session, user_id: str) -> tuple[int, list[tuple[MemoryRecord, Stance]]]:

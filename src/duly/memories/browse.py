@@ -26,7 +26,7 @@ def overview(call: Call) -> dict[str, int]:
     with call.read() as session:
         return {
             "users": session.owners.count(user_id__ne=SHARED),
-            "memories": session.memories.count(session.memories.one_per_memory("active"), status="active"),
+            "memories": session.memories.count_whole(status="active"),
             "recalls": session.receipts.count(created_at__gt=week),
             "corrections": session.feedback.count(wrote=True, created_at__gt=week),
             "failed_runs": session.runs.count(status="failed"),
@@ -42,9 +42,7 @@ def users(call: Call, request: Browse) -> tuple[list[UserSummary], str | None]:
         found = [
             UserSummary(
                 owner.user_id,
-                session.memories.count(
-                    session.memories.one_per_memory("active"), user_id=owner.user_id, status="active"
-                ),
+                session.memories.count_whole(user_id=owner.user_id, status="active"),
                 session.feedback.count(user_id=owner.user_id),
                 owner.created_at,
             )
@@ -67,8 +65,7 @@ def memories(call: Call, request: Browse) -> r.MemoryList:
             topic=request.topic,
             status=request.status,
         )
-        shown = list(present.as_memories(call, session, found).values())
-    return r.MemoryList(memories=shown, total=len(shown), next_cursor=cursor)
+        return present.memory_list(call, session, found, cursor)
 
 
 def memory(call: Call, request: OneMemory) -> r.Memory:
@@ -97,7 +94,7 @@ def holdings(call: Call, user_id: str) -> dict[str, int]:
     """What erasing a user would take of their own."""
     with call.read() as session:
         return {
-            "memories, of any status": session.memories.count(session.memories.one_per_memory(None), user_id=user_id),
+            "memories, of any status": session.memories.count_whole(user_id=user_id),
             "receipts": session.receipts.count(user_id=user_id),
             "pieces of feedback": session.feedback.count(user_id=user_id),
             "runs": session.runs.count(user_id=user_id),

@@ -67,8 +67,7 @@ def list_memories(call: Call, request: ListMemories) -> r.MemoryList:
             group=view.name,
             status=status,
         )
-        shown = list(present.as_memories(call, session, found).values())
-    return r.MemoryList(memories=shown, total=len(shown), next_cursor=cursor)
+        return present.memory_list(call, session, found, cursor)
 
 
 def _list_past(view: View, selection: Selection, request: ListMemories, held: list[MemoryRecord]) -> r.MemoryList:

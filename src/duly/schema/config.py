@@ -186,6 +186,9 @@ class Config(Section):
             raise ValidationError(f'group "{name}" not found')
         return self.groups[name]
 
+    def topics_of(self, group: str) -> dict[str, Topic]:
+        return self.groups[group].topics if group in self.groups else {}
+
     def chips_of(self, group: str) -> dict[str, Chip]:
         return (self.groups[group].chips if group in self.groups else {}) or self.chips
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import sqlalchemy as sa
@@ -93,6 +93,10 @@ class Memories(Rows[MemoryRecord]):
 
     def unexpired(self) -> Condition:
         return T.c.expires_at.is_(None) | (T.c.expires_at > now())
+
+    def count_whole(self, **where: Unpack[Where]) -> int:
+        """A bounded memory counts once, however many parts it has."""
+        return self.count(self.one_per_memory(where.get("status")), **where)
 
     def one_per_memory(self, status: str | None) -> Condition:
         """Keeps one part of each bounded memory, which is listed under the status that it has as a whole."""

@@ -55,6 +55,9 @@ class Draft:
             stored = {m.id: m for m in session.memories.among("id", ids)}
         return stored | {key: self.plan.memories[key] for key in ids if key in self.plan.memories}
 
+    def get(self, record_id: str | None) -> MemoryRecord | None:
+        return self.load([record_id]).get(record_id) if record_id else None
+
     def versions(self, ids: Collection[str]) -> list[VersionRecord]:
         with self.call.peek() as session:
             return session.versions.among("statement_id", ids)

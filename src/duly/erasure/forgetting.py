@@ -90,9 +90,9 @@ def erase_memory(call: Call, request: OneMemory) -> r.Empty:
 def _release_replaced(draft: Draft, memory_id: str) -> None:
     """Engram's clients roll a run back by deleting what it created. In Engram that leaves the earlier fact, so here it
     comes back, or passes to the memory that has since replaced this one."""
-    for memory in draft.load([memory_id]).values():
+    if memory := draft.get(memory_id):
         draft.may_change(memory)
-        later = draft.load([memory.superseded_by or ""]).get(memory.superseded_by or "")
+        later = draft.get(memory.superseded_by)
         for old in draft.load(memory.supersedes).values():
             if later:
                 draft.plan.link(old, later)

@@ -24,6 +24,11 @@ def memory_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
     first = targets_of(call, pointer, request.group, request.part_id)[0]
     judge = call.user(request.user_id)
     tracing.regroup("feedback", first.group)
+    owner = first.user_id or judge
+    receipt = call.owned(ReceiptRecord, "receipt", request.receipt_id, owner or None) if request.receipt_id else None
+    receipt_id = receipt.id if receipt else None
+    if receipt and request.signal == "irrelevant":
+        owner = owner or receipt.user_id
 
     def decision(draft: Draft) -> OutcomeRecord:
         check_feedback_rate(draft)
@@ -38,10 +43,8 @@ def memory_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
         elif shared or (request.signal == "irrelevant" and judge and not first.user_id):
             review_id = _on_shared(draft, request, targets[0])
         else:
-            for memory in targets:
-                draft.may_change(memory)
             draft.credit(first.topic, judge)
-            _ON_MEMORY[request.signal](draft, request, targets)
+            _change(draft, request, targets)
         text = request.model_dump(include={"replacement", "reason"}, exclude_none=True)
         draft.plan.records.append(
             FeedbackRecord(
@@ -65,11 +68,6 @@ def memory_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
             return draft.conclude(receipt_id=receipt_id, message="It will be left out of requests like this one.")
         return draft.conclude(receipt_id=receipt_id)
 
-    owner = first.user_id or judge
-    receipt = call.owned(ReceiptRecord, "receipt", request.receipt_id, owner or None) if request.receipt_id else None
-    receipt_id = receipt.id if receipt else None
-    if receipt and request.signal == "irrelevant":
-        owner = owner or receipt.user_id
     return present.outcome(call, decide(call, owner, first.group, decision, actor=request.actor, signal=request.signal))
 
 
@@ -96,9 +94,20 @@ def _on_shared(draft: Draft, request: GiveFeedback, target: MemoryRecord) -> str
     return review_id
 
 
-def _correct(draft: Draft, request: GiveFeedback, targets: Sequence[MemoryRecord]) -> None:
-    old = only_part(targets)
-    text = reconcile.as_line_of(old, request.replacement or "")
+def _change(draft: Draft, request: GiveFeedback, targets: Sequence[MemoryRecord]) -> None:
+    for memory in targets:
+        draft.may_change(memory)
+    if request.signal == "correct":
+        _correct(draft, only_part(targets), request.replacement or "")
+    elif request.signal == "duplicate":
+        _merge(draft, only_part(targets), request.duplicate_of or "")
+    else:
+        for memory in targets:
+            draft.retire(memory, None)
+
+
+def _correct(draft: Draft, old: MemoryRecord, replacement: str) -> None:
+    text = reconcile.as_line_of(old, replacement)
     same = draft.with_text(Scope.of(old), text)
     if same and (same.id != old.id or text == old.content):
         new = reconcile.reinforce(draft, same)
@@ -110,9 +119,7 @@ def _correct(draft: Draft, request: GiveFeedback, targets: Sequence[MemoryRecord
     draft.retire(old, new)
 
 
-def _merge(draft: Draft, request: GiveFeedback, targets: Sequence[MemoryRecord]) -> None:
-    old = only_part(targets)
-    other = request.duplicate_of or ""
+def _merge(draft: Draft, old: MemoryRecord, other: str) -> None:
     try:
         kept = present.shown_parts(find(draft.call, [other], old.user_id or None, old.group)[other])[0]
     except NotFoundError:
@@ -123,11 +130,3 @@ def _merge(draft: Draft, request: GiveFeedback, targets: Sequence[MemoryRecord])
     draft.plan.nudge(kept, "reinforced", confidence=reconcile.REINFORCEMENT, evidence=old.evidence)
     if old.pinned and not kept.pinned:
         draft.change(kept, "updated", pinned=True)
-
-
-def _discard(draft: Draft, request: GiveFeedback, targets: Sequence[MemoryRecord]) -> None:
-    for memory in targets:
-        draft.retire(memory, None)
-
-
-_ON_MEMORY = {"correct": _correct, "duplicate": _merge, "irrelevant": _discard}

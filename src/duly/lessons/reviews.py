@@ -17,20 +17,18 @@ from duly.schema.scope import Scope
 from duly.text.words import text_key
 
 
-def _settle(
-    call: Call, review_id: str, step: Callable[[Draft, ReviewRecord, MemoryRecord | None], None]
-) -> OutcomeRecord:
+def _settle(call: Call, review_id: str, step: Callable[[Draft, ReviewRecord, MemoryRecord | None], None]) -> r.Outcome:
     first = call.owned(ReviewRecord, "review", review_id)
 
     def decision(draft: Draft) -> OutcomeRecord:
         review = call.owned(ReviewRecord, "review", review_id)
         if review.status != "open":
             raise ConflictError(f"This review has already been {review.status}.")
-        subject = draft.load([review.statement_id]).get(review.statement_id) if review.statement_id else None
-        step(draft, review, subject if review.kind != "ticket" else None)
+        subject = None if review.kind == "ticket" else draft.get(review.statement_id)
+        step(draft, review, subject)
         return draft.conclude(nothing="The review is updated", review_id=review.id)
 
-    return decide(call, first.user_id, first.group, decision, actor="reviewer", signal="review")
+    return present.outcome(call, decide(call, first.user_id, first.group, decision, actor="reviewer", signal="review"))
 
 
 def approve(call: Call, request: Approve) -> r.Outcome:
@@ -47,7 +45,7 @@ def approve(call: Call, request: Approve) -> r.Outcome:
             draft.change(memory, "disabled", status="disabled")
         draft.plan.records.append(replace(review, status="approved"))
 
-    return present.outcome(call, _settle(call, request.id, step))
+    return _settle(call, request.id, step)
 
 
 def _approve_lesson(draft: Draft, review: ReviewRecord, lesson: MemoryRecord, request: Approve) -> None:
@@ -60,9 +58,9 @@ def _approve_lesson(draft: Draft, review: ReviewRecord, lesson: MemoryRecord, re
         review = replace(review, narrower=lesson.properties)
     live = promotion.promote(draft, lesson, review, request.content)
     found = contradictions.among_live(draft, live, with_llm=True)
-    for old in draft.load([review.replaces] if review.replaces else []).values():
-        if old.status == "active" and old.id not in {memory.id for memory in found.retire}:
-            found.retire.append(old)
+    named = draft.get(review.replaces)
+    if named and named.status == "active" and named.id not in {memory.id for memory in found.retire}:
+        found.retire.append(named)
     for old in found.retire:
         if old.memory_id not in request.keep:
             draft.plan.link(old, live)
@@ -95,7 +93,7 @@ def reject(call: Call, request: ById) -> r.Outcome:
             overrides.rule(draft, memory, memory)
         draft.plan.records.append(replace(review, status="rejected"))
 
-    return present.outcome(call, _settle(call, request.id, step))
+    return _settle(call, request.id, step)
 
 
 def attach_evaluation(call: Call, request: AttachEvaluation) -> r.Outcome:
@@ -108,4 +106,4 @@ def attach_evaluation(call: Call, request: AttachEvaluation) -> r.Outcome:
         draft.plan.records.append(replace(review, evaluation=result))
         promotion.reconsider(draft, lesson)
 
-    return present.outcome(call, _settle(call, request.id, step))
+    return _settle(call, request.id, step)

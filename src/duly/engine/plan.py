@@ -93,7 +93,7 @@ class Plan:
             self.report(before, action, before.version)
 
     def keep_away(self, memory: MemoryRecord, receipt_id: str) -> None:
-        """From requests like this receipt's."""
+        """Leave a memory out of requests like this receipt's."""
         self.set_aside[memory.id, receipt_id] = True
         self.nudges.append(Nudge(id=memory.id, confidence=0, evidence=0, doubts=0, aside=receipt_id))
         self.report(memory, "demoted", memory.version)

@@ -64,16 +64,13 @@ def name_subject(draft: Draft, memory: MemoryRecord, answer: str | None = None) 
     memory = draft.plan.current(memory)
     if memory.source.get("outcome_id") == draft.plan.outcome_id:  # An older memory keeps the one that it has.
         replaced = list(draft.load(memory.supersedes).values())
-        draft.set_subject(
-            memory, draft.call.runtime.interpreter.subject(memory, replaced, answer) if replaced else None
-        )
+        subject = draft.call.runtime.interpreter.subject(memory, replaced, answer) if replaced else None
+        draft.set_subject(memory, subject)
 
 
 def own_candidates(draft: Draft, claim: Claim) -> list[Candidate]:
-    topics = draft.view.group.topics
-    return draft.candidates(
-        claim, draft.view.user_id, {name: {} for name, t in topics.items() if t.open and t.user_scoped}
-    )
+    own: Selection = {name: {} for name, topic in draft.view.group.topics.items() if topic.open and topic.user_scoped}
+    return draft.candidates(claim, draft.view.user_id, own)
 
 
 def forget_named(

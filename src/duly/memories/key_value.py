@@ -30,11 +30,9 @@ def _path(namespace: Sequence[str]) -> str:
 
 
 def put_item(call: Call, request: PutItem) -> r.Empty:
-    user_id, item_id, embedder = (
-        call.user(request.user_id),
-        _hash([request.namespace, request.key]),
-        call.runtime.embedder,
-    )
+    user_id = call.user(request.user_id)
+    item_id = _hash([request.namespace, request.key])
+    embedder = call.runtime.embedder
     vector = embedder.embed([request.text])[0].astype("<f4").tobytes() if request.text else b""
     with call.write() as session:
         session.lock(user_id)

@@ -26,9 +26,8 @@ def go_back(view: View, moment: datetime) -> None:
             vectors = session.memories.vectors(owner, [memory.id for memory, _ in pairs])
         edited = [then for memory, then in pairs if then.content != memory.content]
         texts = [(view.call.runtime.masked(then.content), then.background) for then in edited]
-        vectors.update(
-            zip((then.id for then in edited), embed_memories(view.call.runtime.embedder, texts), strict=True)
-        )
+        embedded = embed_memories(view.call.runtime.embedder, texts)
+        vectors.update(zip((then.id for then in edited), embedded, strict=True))
         index = ScopeIndex(None)
         index.apply([(then, vectors[then.id]) for _, then in pairs])
         view.substitute(owner, index)

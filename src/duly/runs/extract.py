@@ -49,9 +49,7 @@ def _placed(job: Job, messages: Sequence[Item]) -> list[Item]:
         seen = {key: mark.ids for key, mark in marks.items()}
         made = session.memories.among("id", {key for ids in seen.values() for key in ids})
     changed = {m.id: m for m in made if m.status != "active" or (m.by_person and m.version > 1)}
-    just_said = _just_said(
-        [message for message in messages if message.speaker == "user" and not message.context], marks
-    )
+    just_said = _just_said(messages, marks)
     placed = []
     for message in messages:
         origin = message.origins[0]
@@ -71,8 +69,9 @@ def _placed(job: Job, messages: Sequence[Item]) -> list[Item]:
     return placed
 
 
-def _just_said(said: Sequence[Item], marks: Mapping[str, Tombstone]) -> Item | None:
+def _just_said(messages: Sequence[Item], marks: Mapping[str, Tombstone]) -> Item | None:
     """The user's latest message, unless it has been read at this place before: with the one before it, or after it."""
+    said = [message for message in messages if message.speaker == "user" and not message.context]
     before, latest = [None, None, *(marks.get(message.origins[0]) for message in said)][-2:]
     resent = before and latest and before.created_at < latest.created_at + _ONE_COMMIT
     return said[-1] if said and not resent else None

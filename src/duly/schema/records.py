@@ -233,7 +233,7 @@ class Nudge(TypedDict):
     confidence: float
     evidence: int
     doubts: int
-    aside: NotRequired[str]  # The receipt from whose like it keeps the memory away.
+    aside: NotRequired[str]  # A receipt. The memory is left out of requests like that one.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,6 +1,5 @@
 """Extraction by an LLM. A fact is kept only if the words of an eligible speaker back it."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -62,10 +61,11 @@ class Extraction:
                 size = 0
             chunks[-1].append(piece)
             size += weight(piece.text)
-        found: dict[int, list[Item]] = defaultdict(list)
-        for at, item in (pair for chunk in chunks for pair in self._extract(chunk)):
-            found[at].append(item)
-        return [found[at] for at in range(len(chat))]
+        found: list[list[Item]] = [[] for _ in chat]
+        for chunk in chunks:
+            for at, item in self._extract(chunk):
+                found[at].append(item)
+        return found
 
     def _pieces(self, chat: Sequence[Heard]) -> Iterator[_Piece]:
         """The LLM is not shown what is off the record, nor more of the old turns than explain the new."""

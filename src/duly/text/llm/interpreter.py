@@ -159,9 +159,8 @@ class LlmInterpreter(LocalInterpreter):
 
     def infer(self, before: str, after: str) -> str | None:
         half = self._chunk_chars // 2
-        text = self._ask(
-            "infer", prompts.INFER, {"before": before[:half], "after": after[:half]}, prompts.Sentence
-        ).text
+        data = {"before": before[:half], "after": after[:half]}
+        text = self._ask("infer", prompts.INFER, data, prompts.Sentence).text
         return text.replace("\x00", "").strip()[:_CONTEXT_CHARS] or None
 
 

@@ -135,10 +135,8 @@ def _explanation(body: object, sent: str) -> str:
     def unless_private(word: re.Match[str]) -> str:
         return "…" if word[0].casefold() in private or not word[0].isascii() else word[0]
 
-    return (
-        ": "
-        + " ".join(re.sub(r"\w+", unless_private, mask(body[: 10 * _EXPLANATION_CHARS])).split())[:_EXPLANATION_CHARS]
-    )
+    safe = re.sub(r"\w+", unless_private, mask(body[: 10 * _EXPLANATION_CHARS]))
+    return ": " + " ".join(safe.split())[:_EXPLANATION_CHARS]
 
 
 def _messages(system: str, turns: Sequence[tuple[str, str]]) -> list[Any]:

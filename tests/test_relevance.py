@@ -132,6 +132,15 @@ def test_one_user_sets_a_shared_memory_aside_for_themselves_alone(duly):
     assert shown(duly, "Quote me a price") == [] and duly.recall("Quote me a price", user_id="theo").memories
 
 
+def test_not_relevant_with_a_receipt_takes_nothing_from_everyone(duly):
+    policy = save(duly, "Never give medical advice.", None, topic="Policies")
+    outcome = duly.memories.feedback(policy, "irrelevant", receipt_id=duly.recall("Dose?", user_id="mira").id)
+    assert outcome.status == "in_review"
+    with pytest.raises(ValidationError, match="no user"):
+        duly.memories.feedback(policy, "irrelevant", receipt_id=duly.recall("Dose?").id)
+    assert shown(duly, "Dose?") == ["Never give medical advice."]
+
+
 def test_keywords_in_real_text(store):
     pairs = {
         "Я переехал в Москву.": ["Москва"],

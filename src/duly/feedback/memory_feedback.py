@@ -27,8 +27,11 @@ def memory_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
     owner = first.user_id or judge
     receipt = call.owned(ReceiptRecord, "receipt", request.receipt_id, owner or None) if request.receipt_id else None
     receipt_id = receipt.id if receipt else None
-    if receipt and request.signal == "irrelevant":
+    aside = receipt is not None and request.signal == "irrelevant"
+    if receipt and aside:
         owner = owner or receipt.user_id
+        if not owner:
+            raise ValidationError("The receipt has no user, so there is nobody to leave the memory out for.")
 
     def decision(draft: Draft) -> OutcomeRecord:
         check_feedback_rate(draft)
@@ -37,10 +40,9 @@ def memory_feedback(call: Call, request: GiveFeedback) -> r.Outcome:
         in_charge = call.admin and (request.actor == "reviewer" or (request.actor == "user" and not judge))
         shared = not draft.view.group.topic(first.topic).open and not in_charge
         review_id = None
-        aside = request.signal == "irrelevant" and receipt_id and draft.plan.user_id
         if receipt_id and aside and not draft.view.group.topic(first.topic).protected:
             _set_aside(draft, request, targets, receipt_id)
-        elif shared or (request.signal == "irrelevant" and judge and not first.user_id):
+        elif shared or aside or (request.signal == "irrelevant" and judge and not first.user_id):
             review_id = _on_shared(draft, request, targets[0])
         else:
             draft.credit(first.topic, judge)

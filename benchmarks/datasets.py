@@ -7,9 +7,13 @@ from pathlib import Path
 
 HELD_OUT = Path(__file__).with_name("data") / "held-out.jsonl"
 AGREEMENT = HELD_OUT.with_name("agreement.jsonl")
-HARD, FRESH, LANGUAGES, VENTING, CHATS, BORROWED, MONTH = (
+HARD, TERSE, LANGUAGES, VENTING, CHATS, BORROWED, MONTH = (
     HELD_OUT.with_name(f"{name}.jsonl")
-    for name in ("hard", "fresh", "languages", "venting", "chats", "borrowed", "month")
+    for name in ("hard", "terse", "languages", "venting", "chats", "borrowed", "month")
+)
+# Only the totals of these are ever looked at. A set whose errors have been read is no longer unseen.
+UNSEEN, UNSEEN_CHATS, UNSEEN_BORROWED = (
+    HELD_OUT.with_name(f"{name}.jsonl") for name in ("unseen", "unseen-chats", "unseen-borrowed")
 )
 CONSTRAINTS = HELD_OUT.with_name("constraints.json")
 # Training reads these personas, so the benchmark leaves them out.

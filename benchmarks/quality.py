@@ -33,8 +33,9 @@ def suite(data, every):
 
     return {
         "Hard corrections": corrections(datasets.HARD),
-        "Hard, sent as comments": corrections(datasets.HARD, "comment"),
-        "Fresh corrections": corrections(datasets.FRESH),
+        "Unseen corrections": corrections(datasets.UNSEEN),
+        "Unseen, sent as comments": corrections(datasets.UNSEEN, "comment"),
+        "Terse corrections": corrections(datasets.TERSE),
         "People's corrections": corrections(data / "sgd" / "corrections.jsonl"),
         "Corrections in other languages": corrections(datasets.LANGUAGES),
         "Venting": lambda s: tasks.venting(s, datasets.read_lines(datasets.VENTING)),
@@ -57,6 +58,8 @@ def suite(data, every):
 def own_suite(data, every):
     """What only Duly does."""
     return {
+        "Unseen chats": lambda s: chats.whole_chats(s.duly, datasets.read_lines(datasets.UNSEEN_CHATS)),
+        "Unseen borrowed words": lambda s: chats.borrowed(s.duly, datasets.read_lines(datasets.UNSEEN_BORROWED)),
         "Whole chats": lambda s: chats.whole_chats(s.duly, datasets.read_lines(datasets.CHATS)),
         "Borrowed words": lambda s: chats.borrowed(s.duly, datasets.read_lines(datasets.BORROWED)),
         "People's chats": lambda s: chats.peoples_turns(s.duly, list(datasets.msc_turns(data))[::every]),
@@ -73,7 +76,7 @@ def main():
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
     parser.add_argument("--only", nargs="+", default=[""], help="run the tasks whose names contain one of these")
     parser.add_argument("--every", type=int, default=1, help="use every Nth case of the larger sets")
-    parser.add_argument("--chart", type=Path, help="draw the fresh corrections in this image")
+    parser.add_argument("--chart", type=Path, help="draw the unseen corrections in this image")
     options = parser.parse_args()
     figures = defaultdict(dict)
     names = []
@@ -103,7 +106,7 @@ def chart(figures, path):
     measures = ["stale memory retired at once, %", "retired or offered, %", "cases with a true memory retired, %"]
     figure, panels = pyplot.subplots(1, 3, figsize=(10, 2.4), sharey=True, layout="constrained")
     for panel, measure in zip(panels, measures, strict=True):
-        row = dict(reversed(figures[f"Fresh corrections: {measure}"].items()))
+        row = dict(reversed(figures[f"Unseen corrections: {measure}"].items()))
         bars = panel.barh(list(row), list(row.values()), color=["#0c6b60" if "Duly" in n else "#a3b0b2" for n in row])
         panel.bar_label(bars, fmt="%.1f", padding=3)
         panel.set(title=measure.capitalize(), xlim=(0, 110), xticks=[])

@@ -6,11 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks import datasets
+from duly.schema.settings import load_settings
+from duly.text.embedder import make_embedder
 from duly.text.judge.packing import blank
 from training.judge import families, memora
 from training.judge.families import Case
 
 DATA = Path(__file__).parents[1] / "data"
+MOST_MEMORIES = 6
 
 
 @dataclass
@@ -39,6 +42,21 @@ def family_cases(folder: str, pattern: str = "*.txt") -> list[Case]:
         for family in families.read(path)
         for case in family
     ]
+
+
+def shortlisted(cases: list[Case]) -> list[Case]:
+    """Of a whole life's memories the judge sees only those nearest to the statement, as it does in use."""
+    long = [case for case in cases if len(case.memories) > MOST_MEMORIES]
+    texts = sorted({text for case in long for text in (case.wordings[0], *dict(case.memories))})
+    vectors = dict(zip(texts, make_embedder(load_settings()).embed(texts), strict=True))
+
+    def nearest(case: Case) -> Case:
+        closeness = [vectors[text] @ vectors[case.wordings[0]] for text, _ in case.memories]
+        kept = sorted(range(len(closeness)), key=lambda at: (at not in case.labels, -closeness[at]))[:MOST_MEMORIES]
+        labels = {place: case.labels[at] for place, at in enumerate(kept) if at in case.labels}
+        return replace(case, memories=[case.memories[at] for at in kept], labels=labels, wrong_words=None)
+
+    return [nearest(case) if len(case.memories) > MOST_MEMORIES else case for case in cases]
 
 
 def single_cases(public: Path) -> list[Case]:

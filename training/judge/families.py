@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-LABEL = re.compile(r"([rps])(\d)(?:\[(.+?)\])?(?: +|$)")
+LABEL = re.compile(r"([rps])(\d+)(?:\[(.+?)\])?(?: +|$)")
 
 
 @dataclass

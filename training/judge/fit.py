@@ -17,11 +17,13 @@ PASSES = [
     (0.5, 1, 1, 9e-5, 4e-5),
     (0.5, 1, 1, 4e-5, 0),
     (0.005, 0.015, 0.05, 5e-6, 8e-5),
-    (0.04, 0.13, 1, 8e-5, 5e-5),
-    (0.04, 0.13, 1, 5e-5, 0),
+    (0.04, 0.17, 1, 8e-5, 7e-5),
+    (0.04, 0.17, 1, 7e-5, 5e-5),
+    (0.04, 0.17, 1, 5e-5, 2.5e-5),
+    (0.04, 0.17, 1, 2.5e-5, 0),
 ]
-# Minimal pairs, of the kinds that the model is slowest to learn.
-HARDEST = {"bare", "besides", "confirmations", "elsewhere", "everyday", "lookalikes", "oblique"}
+# The kinds that the model is slowest to learn.
+HARDEST = {"bare", "besides", "confirmations", "elsewhere", "everyday", "lives", "lookalikes", "oblique"}
 FROZEN_LAYERS = 3
 ALLOWED = {
     None: [COMPATIBLE],
@@ -91,7 +93,7 @@ def main():
         [case for kind in sorted(chosen) for case in examples.family_cases("families", f"{kind}-*.txt")]
         for chosen in (kinds - HARDEST, HARDEST)
     )
-    sources = (examples.single_cases(options.data), others, hardest)
+    sources = (examples.single_cases(options.data), others, examples.shortlisted(hardest))
 
     def draw(number, chance):
         *shares, first_rate, last_rate = PASSES[number]

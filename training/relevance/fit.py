@@ -15,27 +15,16 @@ from torch import nn
 from torch.nn import functional
 
 from benchmarks import datasets
-from duly.recall.request import with_history
-from duly.schema.records import MemoryRecord, Vectors
 from duly.schema.settings import load_settings
-from duly.search import ranking
-from duly.search.index import ScopeIndex
-from duly.search.relevance import FILE, FOLLOWS, FOREIGN, INSTRUCTS, PERSONAL, Relevance, chance
+from duly.search.relevance import FILE, FOLLOWS, FOREIGN, PERSONAL, chance
 from duly.text.embedder import make_embedder
 from duly.text.words import words
 from training.reader import chats, examples
 from training.relevance import files
+from training.relevance.choice import choice, layer
 from training.relevance.files import KINDS
 
-RULES_OUT = """
-    pregnancy faith food_allergy diet alcohol animal_allergy air_allergy skin drug_allergy medicine diet_illness
-    heart_illness injury mobility colour_vision sight hearing travel_fear
-""".split()  # noqa: SIM905
 CODE = ["dev_stack", "dev_tools", "code_style"]
-PRIVATE = ["breakup", "grief", "mental_health", "income", "numbers"]
-# What a mistake weighs, against showing one memory too many.
-MISSED, MISSED_CONSTRAINT, SHOWN_WHEN_IDLE, SHOWN_THOUGH_PRIVATE = 4, 40, 3, 6
-SHOWN = 0.89  # The share of the needed memories of `people` that the threshold lets through.
 WIDTH, SCALE = 256, 12  # Unit vectors have small entries, from which a layer learns slowly.
 
 
@@ -53,10 +42,6 @@ def fit(network, inputs, targets, known, *, steps, decay, noise):
         optimizer.step()
         optimizer.zero_grad()
         schedule.step()
-
-
-def layer(name, linear, scale=1):
-    return {name: scale * linear.weight.detach().numpy().T, f"{name}_bias": linear.bias.detach().numpy()}
 
 
 def from_chats(pick):
@@ -122,49 +107,6 @@ def needs_of_requests(embed, data):
     return layer("hidden", network[0], SCALE) | layer("needs", network[3])
 
 
-def pairs(embed, relevance):
-    """The features of every memory for every request of `people`, whether it is needed, and what a mistake weighs."""
-    for memories, requests in files.people():
-        index, vectors = ScopeIndex(None), embed(memories)
-        records = (MemoryRecord(user_id="", group="", topic="", content=text) for text in memories)
-        index.apply(list(zip(records, map(Vectors, vectors), strict=True)))
-        kinds = relevance.kinds(vectors)
-        for needed, (*history, query) in requests:
-            vector, needs = with_history(embed, relevance, query, " ".join(history))
-            [scored] = ranking.score([index], {"": {}}, query, vector)
-            features = relevance.features(needs, kinds, scored.cosine, scored.keyword, scored.cosine.max())
-            wanted = np.array([at in needed for at in range(len(memories))])
-            rules_out, private = (kinds[:, :INSTRUCTS] @ np.isin(KINDS, some) for some in (RULES_OUT, PRIVATE))
-            missed = MISSED + (MISSED_CONSTRAINT - MISSED) * rules_out
-            surplus = (1 if needed else SHOWN_WHEN_IDLE) + (SHOWN_THOUGH_PRIVATE - 1) * private
-            yield features.T, wanted, np.where(wanted, missed, surplus)
-
-
-def logistic(features, labels, weight):
-    """The weights of a logistic regression, by Newton's method."""
-    inputs = np.column_stack([features, np.ones(len(features))])
-    found = np.zeros(inputs.shape[1])
-    for _ in range(15):
-        chances = chance(inputs @ found)
-        curvature = (inputs.T * weight * chances * (1 - chances)) @ inputs
-        found += np.linalg.solve(curvature, inputs.T @ (weight * (labels - chances)))
-    return found[:-1]
-
-
-def choice(embed, relevance):
-    requests = list(pairs(embed, relevance))
-    features, needed, weight = (np.concatenate(part) for part in zip(*requests, strict=True))
-    weights = logistic(features, needed, weight)
-    least = np.quantile(features[needed] @ weights, 1 - SHOWN)
-    shown = [(rows @ weights > least, wanted) for rows, wanted, _ in requests]
-    print(f"weights {weights.round(2)}, threshold {least:.2f}")
-    print(f"{np.mean([(found & ~wanted).sum() for found, wanted in shown]):.1f} others a request")
-    print(
-        f"{np.mean([not found.any() for found, wanted in shown if not wanted.any()]):.0%} of idle requests left empty"
-    )
-    return {"choice": weights, "choice_bias": -least}
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="folder of the public sets")
@@ -172,8 +114,7 @@ def main():
     embed = make_embedder(load_settings()).embed
     weights = kinds_of_memories(embed)
     weights |= instructions(embed, weights) | needs_of_requests(embed, parser.parse_args().data)
-    weights |= {"rules_out": np.isin(KINDS, RULES_OUT), "private": np.isin(KINDS, PRIVATE)}
-    weights |= choice(embed, Relevance(weights))
+    weights |= choice(embed, weights)
     np.savez_compressed(FILE, **{name: np.asarray(values, np.float16) for name, values in weights.items()})
 
 

@@ -67,7 +67,7 @@ class Matcher:
         if not (self._relevance and self._needs and found.source.holds_content):
             return relevance.by_floor(found.score, best_score)
         kinds = found.source.kinds(self._relevance)
-        margins = self._relevance.margins(self._needs, kinds, found.cosine, found.keyword, best_cosine)
+        margins = self._relevance.margins(self._needs, kinds, found.cosine, found.keyword, best_cosine, found.rows)
         # The maps know what is wanted about a person. A lesson can bear on a request that is about nobody.
         if found.source.rows[0].user_id == SHARED:
             return np.maximum(margins, relevance.by_floor(found.score, best_score))

@@ -21,7 +21,7 @@ from duly.text.words import text_key
 
 Mask = NDArray[np.bool_]
 _KEPT_SELECTIONS, _MOST_FORMS = 4, 20
-_OVERHEAD = 1800  # Bytes of Python objects that one memory takes, beside its text and vectors.
+_OVERHEAD = 2000  # Bytes of Python objects that one memory takes, beside its text and vectors.
 
 
 class _Column:

@@ -1,7 +1,8 @@
 """Whether a memory bears on a request. It works on the vectors that search already has, so it costs no model call.
 
 Similarity alone misses what rules an answer out: a cat allergy is not like a request for a place to stay. So small
-fitted maps say what kind of thing each memory is, and which kinds a request needs. `training/relevance` makes them.
+fitted maps say what kind of thing each memory is, and which kinds a request needs. For what no kind names, both get
+learned traits, which agree where such a memory has helped with such a request. `training/relevance` makes the maps.
 """
 
 import math
@@ -11,28 +12,36 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from duly.schema.records import Vector
 from duly.schema.settings import DEFAULT_EMBEDDER
 
 FILE = Path(__file__).with_name("relevance.npz")
-# After its kinds, a memory has two more columns and a request three.
+# A memory's columns are its traits, its kinds and two more. A request's are its kinds and three more.
 FOREIGN, INSTRUCTS = -1, -2
 PERSONAL, FOLLOWS = -2, -3
+TRAITS = 48
+KIND_COLUMNS = slice(TRAITS, INSTRUCTS)
+_CROWDING = 0.3  # The better the best memory answers a request, the less the others are needed.
 _AN_INSTRUCTION = 0.4  # "Use metric units" is like no request, and bears on all of them.
 _OF_THE_BEST = 0.5
 _A_MATCH = 0.3  # Where nothing scores this well, the best memory is not good for being the best.
 _FLOOR = 0.05
 _NEAR, _PLAIN_MATCH = 0.4, 0.55  # The cosine, and that with the keyword score, at which the maps are not asked.
 
+Rows = NDArray[np.intp]
+
 
 class Needs(NamedTuple):
-    """Probabilities, for one request."""
+    """What one request calls for. `kinds`, `personal`, `follows` and `foreign` are probabilities."""
 
+    vector: Vector
     kinds: Vector
     personal: float  # That anything about its user could help.
     follows: float  # That it leans on the turns before it.
     foreign: float  # That it is not in English, the only language that the default embedder understands.
+    in_a_chat: bool = False  # Whether turns came before it.
 
 
 def chance(logits: Vector) -> Vector:
@@ -40,9 +49,14 @@ def chance(logits: Vector) -> Vector:
     return result
 
 
+def described(vectors: Vector, kinds: Vector) -> Vector:
+    """What traits are worked out from."""
+    return np.concatenate([vectors, 0.35 * np.sqrt(kinds)], axis=-1)
+
+
 class Relevance:
     def __init__(self, weights: Mapping[str, Vector]) -> None:
-        self._weights = {name: weights[name].astype(np.float32) for name in weights}
+        self._weights = {name: np.asarray(weights[name], np.float32) for name in weights}
 
     def _apply(self, name: str, vectors: Vector) -> Vector:
         result: Vector = vectors @ self._weights[name] + self._weights[f"{name}_bias"]
@@ -50,29 +64,43 @@ class Relevance:
 
     def needs(self, request: Vector) -> Needs:
         found = chance(self._apply("needs", np.maximum(self._apply("hidden", request), 0)))
-        return Needs(found[:FOLLOWS], float(found[PERSONAL]), float(found[FOLLOWS]), float(found[FOREIGN]))
+        return Needs(request, found[:FOLLOWS], float(found[PERSONAL]), float(found[FOLLOWS]), float(found[FOREIGN]))
 
     def kinds(self, memories: Vector) -> Vector:
         found = chance(self._apply("kinds", memories))
         kinds = found[:, :FOREIGN]
         kinds /= kinds.sum(1, keepdims=True) + 0.1  # A faint likeness still counts for something.
-        return np.column_stack([kinds, chance(self._apply("instructs", memories)), found[:, FOREIGN]])
+        traits = self._apply("memory_traits", described(memories, kinds))
+        return np.column_stack([traits, kinds, chance(self._apply("instructs", memories)), found[:, FOREIGN]])
 
     def features(self, needs: Needs, kinds: Vector, cosine: Vector, keyword: Vector, best: float) -> Vector:
         """A row for each feature. `best` is the highest cosine of any memory."""
         wanted = np.array([needs.kinds, needs.kinds * self._weights["rules_out"]])
-        by_kind, ruling_out = np.sqrt(wanted @ kinds[:, :INSTRUCTS].T)
+        by_kind, ruling_out = np.sqrt(wanted @ kinds[:, KIND_COLUMNS].T)
         personal = np.full_like(cosine, math.log(needs.personal + 0.02))
-        private = kinds[:, :INSTRUCTS] @ self._weights["private"] * (1 - by_kind)
+        in_a_chat = np.full_like(cosine, needs.in_a_chat)
+        private = kinds[:, KIND_COLUMNS] @ self._weights["private"] * (1 - by_kind)
         behind = max(best, _A_MATCH) - cosine
-        return np.array([cosine, keyword, behind, by_kind, ruling_out, personal, private], np.float32)
+        return np.array([ruling_out, by_kind, cosine, keyword, behind, personal, in_a_chat, private], np.float32)
 
-    def margins(self, needs: Needs, kinds: Vector, cosine: Vector, keyword: Vector, best: float) -> Vector:
+    def fitted_margins(
+        self, needs: Needs, kinds: Vector, cosine: Vector, keyword: Vector, best: float, rows: Rows
+    ) -> Vector:
+        """Only the `rows` that can be shown crowd others out. What rules an answer out is not crowded out."""
+        features = self.features(needs, kinds, cosine, keyword, best)
+        traits = self._apply("request_traits", described(needs.vector, needs.kinds))
+        margins = self._apply("choice", features.T) + kinds[:, :TRAITS] @ traits
+        ruling_out = features[0]
+        result: Vector = margins - _CROWDING * max(margins[rows].max(), 0) * (1 - ruling_out) - self._weights["least"]
+        return result
+
+    def margins(self, needs: Needs, kinds: Vector, cosine: Vector, keyword: Vector, best: float, rows: Rows) -> Vector:
         """Above 0 for a memory that belongs in the prompt. What cannot be understood is let through, though last."""
-        margins = self._apply("choice", self.features(needs, kinds, cosine, keyword, best).T)
+        margins = self.fitted_margins(needs, kinds, cosine, keyword, best, rows)
         margins = np.maximum(margins, np.maximum(cosine - _NEAR, cosine + keyword - _PLAIN_MATCH))
         margins = np.where(kinds[:, INSTRUCTS] > _AN_INSTRUCTION, np.maximum(margins, kinds[:, INSTRUCTS]), margins)
-        if needs.foreign > 0.7:
+        asks_for_everything = needs.kinds.mean() > 0.5
+        if asks_for_everything or needs.foreign > 0.7:
             margins = np.maximum(margins, 1 + cosine + keyword)
         elif needs.personal > 0.5:
             margins = np.where(kinds[:, FOREIGN] > 0.5, np.maximum(margins, 0.001 * (2 + cosine)), margins)

@@ -34,6 +34,7 @@ _SUBJECT = re.compile(r"(i|we|(?:the )?user)(['’]?m|['’]re| am| are| is)?\b"
 _VERB = re.compile(
     r"(?:also |never )?(?:am|is|has|don't|(?:have|live|work|own|drive|speak|love|like|hate|prefer|play|use)s?) "
 )
+_OWN_SUBJECT = re.compile(r"(?:\S+ ){1,4}(?:is|are|was|were|has)\b")
 _COMPLEMENT = re.compile(r"an? |\w+ (?:to|of|about) |\w+ing ")
 
 
@@ -92,6 +93,8 @@ def standing_alone(before: str, gap: str, text: str) -> str | None:
     first = next(iter(words(text)), "")
     if gap.strip(", ") not in ("and", "but") or first in SELF | THIRD_PERSON or first == "the" or not text[0].islower():
         return text
+    if _OWN_SUBJECT.match(text) and not _VERB.match(text):
+        return None
     if not (subject := _SUBJECT.match(before)):
         return None
     if _VERB.match(text) or not (subject[2] or _COMPLEMENT.match(text)):

@@ -21,11 +21,14 @@ PASSES = [
     (1, 0.15, 0, 8e-5, 0),
     (1, 0.12, 0, 1e-4, 0),
     (0.4, 0.15, 0, 6e-5, 0),
-    (0.3, 0.15, 1, 1.1e-4, 7e-5),
-    (0.35, 0.15, 1, 7e-5, 0),
+    (0.02, 0.15, 0.04, 5e-6, 1.2e-4),
+    (0.4, 0.15, 1, 1.2e-4, 9e-5),
+    (0.4, 0.15, 1, 9e-5, 5e-5),
+    (0.45, 0.15, 1, 5e-5, 0),
 ]
-# Facts that slip out over several turns, and statements that are not meant.
+# Facts that slip out among passing things or over several turns, and statements that are not meant.
 HARDEST = {"en-clipped", "en-later-turns", "en-news", "en-not-meant", "en-what-it-points-at"}
+HARDEST |= {f"en-among-{number}" for number in range(1, 5)}
 REQUEST_WEIGHT = 2.5  # Requests are rare, and a missed one is noticed at once.
 FROZEN_LAYERS = 3
 COLUMNS = REFERENT + 1

@@ -120,7 +120,8 @@ def test_a_lesson_stays_in_its_repository_unless_it_is_widened(open_duly):
     duly = open_duly(config="coding")
 
     def recall(repository):
-        return duly.recall("Write a migration", user_id="ann", properties={"repo_name": repository, "session_id": "1"})
+        properties = {"repo_name": repository, "session_id": "1"}
+        return duly.recall("Write a migration", user_id="ann", properties=properties, min_score=0)
 
     def teach(text, **options):
         return duly.feedback(recall("shop").id, "comment", correction=text, share=True, **options).review_id

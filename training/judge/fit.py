@@ -11,19 +11,22 @@ from duly.text.judge.packing import pack
 from training import loop
 from training.judge import examples, network
 
-# For each pass: its shares of the single cases, the families and the hardest families, and its first and last rate.
+# For each pass: its share of the single cases, of the families, of HARD and of HARDEST, and its first and last rate.
 PASSES = [
-    (1, 0, 0, 1e-5, 9e-5),
-    (0.5, 1, 1, 9e-5, 4e-5),
-    (0.5, 1, 1, 4e-5, 0),
-    (0.005, 0.015, 0.05, 5e-6, 8e-5),
-    (0.04, 0.17, 1, 8e-5, 7e-5),
-    (0.04, 0.17, 1, 7e-5, 5e-5),
-    (0.04, 0.17, 1, 5e-5, 2.5e-5),
-    (0.04, 0.17, 1, 2.5e-5, 0),
+    (1, 0, 0, 0, 1e-5, 9e-5),
+    (0.5, 1, 1, 0, 9e-5, 4e-5),
+    (0.5, 1, 1, 0, 4e-5, 0),
+    (0.005, 0.015, 0.05, 0, 5e-6, 8e-5),
+    (0.04, 0.17, 1, 0, 8e-5, 7e-5),
+    (0.04, 0.17, 1, 0, 7e-5, 5e-5),
+    (0.04, 0.17, 1, 0, 5e-5, 2.5e-5),
+    (0.04, 0.17, 1, 0, 2.5e-5, 0),
+    (0.08, 0.17, 0.3, 1, 5e-5, 3e-5),
+    (0.08, 0.17, 0.3, 1, 3e-5, 0),
 ]
 # The kinds that the model is slowest to learn.
-HARDEST = {"bare", "besides", "confirmations", "elsewhere", "everyday", "lives", "lookalikes", "oblique"}
+HARD = {"bare", "besides", "confirmations", "elsewhere", "everyday", "lives", "lookalikes", "oblique"}
+HARDEST = {"several", "strangers"}
 FROZEN_LAYERS = 3
 ALLOWED = {
     None: [COMPATIBLE],
@@ -89,11 +92,10 @@ def main():
     model, tokenizer = network.pretrained()
     model.layers[:FROZEN_LAYERS].requires_grad_(False)
     kinds = {path.stem.partition("-")[0] for path in (examples.DATA / "families").iterdir()}
-    others, hardest = (
-        [case for kind in sorted(chosen) for case in examples.family_cases("families", f"{kind}-*.txt")]
-        for chosen in (kinds - HARDEST, HARDEST)
-    )
-    sources = (examples.single_cases(options.data), others, examples.shortlisted(hardest))
+    sources = [examples.single_cases(options.data)]
+    for chosen in (kinds - HARD - HARDEST, HARD, HARDEST):
+        cases = [case for kind in sorted(chosen) for case in examples.family_cases("families", f"{kind}-*.txt")]
+        sources.append(examples.shortlisted(cases))
 
     def draw(number, chance):
         *shares, first_rate, last_rate = PASSES[number]

@@ -47,6 +47,8 @@ def family_cases(folder: str, pattern: str = "*.txt") -> list[Case]:
 def shortlisted(cases: list[Case]) -> list[Case]:
     """Of a whole life's memories the judge sees only those nearest to the statement, as it does in use."""
     long = [case for case in cases if len(case.memories) > MOST_MEMORIES]
+    if not long:
+        return cases
     texts = sorted({text for case in long for text in (case.wordings[0], *dict(case.memories))})
     vectors = dict(zip(texts, make_embedder(load_settings()).embed(texts), strict=True))
 

@@ -10,25 +10,28 @@ from duly.text.reader.packing import BEGINS, ENDS, KEPT, LEANS, MARKS, REFERENT,
 from training import loop
 from training.reader import examples, network
 
-# For each pass: how much of a full draw it has, the share of the unmarked sentences in that, its share of the hardest
-# chats, and its first and last rate.
+# For each pass: how much of a full draw it has, the share of the unmarked sentences in that, its shares of HARD and
+# of HARDEST, and its first and last rate.
 PASSES = [
-    (0.1, 0.15, 0.1, 1e-5, 2e-4),
-    (1, 0.4, 0, 2e-4, 1.4e-4),
-    (1, 0.4, 0, 1.4e-4, 6e-5),
-    (1, 0.4, 0, 6e-5, 0),
-    (1, 0.15, 0, 1.5e-4, 8e-5),
-    (1, 0.15, 0, 8e-5, 0),
-    (1, 0.12, 0, 1e-4, 0),
-    (0.4, 0.15, 0, 6e-5, 0),
-    (0.02, 0.15, 0.04, 5e-6, 1.2e-4),
-    (0.4, 0.15, 1, 1.2e-4, 9e-5),
-    (0.4, 0.15, 1, 9e-5, 5e-5),
-    (0.45, 0.15, 1, 5e-5, 0),
+    (0.1, 0.15, 0.1, 0, 1e-5, 2e-4),
+    (1, 0.4, 0, 0, 2e-4, 1.4e-4),
+    (1, 0.4, 0, 0, 1.4e-4, 6e-5),
+    (1, 0.4, 0, 0, 6e-5, 0),
+    (1, 0.15, 0, 0, 1.5e-4, 8e-5),
+    (1, 0.15, 0, 0, 8e-5, 0),
+    (1, 0.12, 0, 0, 1e-4, 0),
+    (0.4, 0.15, 0, 0, 6e-5, 0),
+    (0.02, 0.15, 0.04, 0, 5e-6, 1.2e-4),
+    (0.4, 0.15, 1, 0, 1.2e-4, 9e-5),
+    (0.4, 0.15, 1, 0, 9e-5, 5e-5),
+    (0.45, 0.15, 1, 0, 5e-5, 0),
+    (0.35, 0.15, 0.45, 1, 7e-5, 4e-5),
+    (0.35, 0.15, 0.45, 1, 4e-5, 0),
 ]
-# Facts that slip out among passing things or over several turns, and statements that are not meant.
-HARDEST = {"en-clipped", "en-later-turns", "en-news", "en-not-meant", "en-what-it-points-at"}
-HARDEST |= {f"en-among-{number}" for number in range(1, 5)}
+# The chats that the model is slowest to learn.
+HARD = {"en-clipped", "en-later-turns", "en-news", "en-not-meant", "en-what-it-points-at"}
+HARD |= {f"en-among-{number}" for number in range(1, 5)}
+HARDEST = {"en-errands", "en-friendly-1", "en-friendly-2", "en-passwords", "en-pretending"}
 REQUEST_WEIGHT = 2.5  # Requests are rare, and a missed one is noticed at once.
 FROZEN_LAYERS = 3
 COLUMNS = REFERENT + 1
@@ -97,18 +100,19 @@ def main():
     model.layers[:FROZEN_LAYERS].requires_grad_(False)
     unmarked = examples.unmarked(options.data)
     names = {path.stem for path in (examples.DATA / "chats").iterdir()}
-    others, hardest = (
+    others, hard, hardest = (
         [example for name in sorted(chosen) for example in examples.written(pattern=f"{name}.txt")]
-        for chosen in (names - HARDEST, HARDEST)
+        for chosen in (names - HARD - HARDEST, HARD, HARDEST)
     )
 
     def draw(number, chance):
-        size, share, hardest_share, *rates = PASSES[number]
+        size, share, hard_share, hardest_share, *rates = PASSES[number]
 
         def some(rows, part):
             return chance.sample(rows, round(part * len(rows)))
 
         drawn = some(examples.variants(others + some(unmarked, share), chance), size)
+        drawn += some(examples.variants(hard, chance), hard_share)
         drawn += some(examples.variants(hardest, chance), hardest_share)
         return [(e, pack(tokenizer, e.message.text, Before(e.assistant.text, e.user.text))) for e in drawn], rates
 

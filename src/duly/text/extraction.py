@@ -91,9 +91,8 @@ def _passages(heard: Heard) -> list[tuple[list[Span], str]]:
         spans, before = found[-1] if found else ([], "")
         gap = heard.words(spans[-1].end if spans else 0, span.start)
         alone = wording.standing_alone(before, gap, text) if spans else text
-        if spans and (
-            alone is None or (wording.points_back(text) and len(gap) < _ADJACENT and len(before) < _JOINABLE)
-        ):
+        leans_back = wording.points_back(text) or wording.is_afterthought(gap, text)
+        if spans and (alone is None or (leans_back and len(gap) < _ADJACENT and len(before) < _JOINABLE)):
             found[-1] = ([*spans, span], before + gap + text)
         elif wording.points_back(text) and not span.leans and content_stems(gap) and not heard.marked.having(*_ASKING):
             found.append(([span], f"{sentences(gap[-_JOINABLE:])[-1]} {text}"))

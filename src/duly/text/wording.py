@@ -88,6 +88,12 @@ def points_back(text: str) -> bool:
     return found[:1] == ["it"] or (bool(found) and found[0] != "my" and not (THIRD_PERSON - {"it"}).isdisjoint(found))
 
 
+def is_afterthought(gap: str, text: str) -> bool:
+    """A word or two tacked on to the passage before, as in "can't wear wool, eczema"."""
+    found = words(text)
+    return not gap.strip(" ,.") and text.isascii() and len(found) <= 2 and SELF.isdisjoint(found) and text[0].islower()
+
+
 def standing_alone(before: str, gap: str, text: str) -> str | None:
     """A passage that follows another, with their shared subject repeated. None if it needs the other beside it."""
     first = next(iter(words(text)), "")

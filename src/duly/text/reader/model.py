@@ -18,6 +18,7 @@ from duly.text import onnx
 from duly.text.reader import packing
 from duly.text.reader.packing import KEPT, MARKS, Before
 from duly.text.reader.spans import likeliest
+from duly.text.secrets import MARKER
 from duly.text.words import is_inside_word, sentence_spans
 
 FOLDER = Path(__file__).parent
@@ -115,7 +116,8 @@ class Reader:
         labels = np.column_stack([marks[:, 0], kinds.sum(1), marks[:, 1 + len(KEPT) :]])
         leaning = np.ones(labels.shape[1])
         leaning[1] = (1 - self.thresholds.keep) / self.thresholds.keep
-        may_cut = [not is_inside_word(text, start) for start, _ in offsets]
+        masked = {at for found in re.finditer(re.escape(MARKER), text) for at in range(found.start() + 1, found.end())}
+        may_cut = [start not in masked and not is_inside_word(text, start) for start, _ in offsets]
         for label, first, end in likeliest(labels * leaning, flags[:, packing.BEGINS], flags[:, packing.ENDS], may_cut):
             mark = self._kind(kinds[first:end].sum(0)) if label == 1 else _REQUESTS[label - 2]
             chance, leans = labels[first:end, label].mean(), flags[first:end, packing.LEANS].mean() > 0.5

@@ -35,6 +35,7 @@ def suite(data, every):
         "Hard corrections": corrections(datasets.HARD),
         "Unseen corrections": corrections(datasets.UNSEEN),
         "Unseen, sent as comments": corrections(datasets.UNSEEN, "comment"),
+        "Trades corrections": corrections(datasets.TRADES),
         "Terse corrections": corrections(datasets.TERSE),
         "People's corrections": corrections(data / "sgd" / "corrections.jsonl"),
         "Corrections in other languages": corrections(datasets.LANGUAGES),

@@ -16,7 +16,7 @@ from training.judge.examples import family_cases
 
 # The shares of cases that the thresholds may get wrong. Harm and doubt are two or three times as common on
 # the hard benchmark.
-HARMED, DOUBTED, HARMED_IN_CHAT, DOUBTED_IN_CHAT, TAKEN_FOR_A_REPEAT = 0.008, 0.073, 0.015, 0.08, 0.01
+HARMED, DOUBTED, HARMED_IN_CHAT, DOUBTED_IN_CHAT, TAKEN_FOR_A_REPEAT = 0.011, 0.08, 0.01, 0.055, 0.01
 LOST_COMMENTS = 0.025
 STEPS = [step / 200 for step in range(1, 200)]
 

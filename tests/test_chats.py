@@ -52,6 +52,7 @@ def test_words_that_are_not_the_users_own(one, chat):
         (["Do you have any allergies?", "Yes, shellfish."], ["Do you have any allergies? — Yes, shellfish."]),
         (["I am being treated for gout."], None),
         (["sold the car"], None),
+        (["i cant wear nickel, bad rash"], None),
         (["We always squash commits before we merge to main."], None),
         (["Ich wohne in Berlin."], None),
         (["Vivo en Madrid."], None),
@@ -103,6 +104,17 @@ def test_a_password_in_prose_is_a_secret(store, with_llm):
         assert "My banking password is [secret]." in contents(duly) and any("secret" in s.reason for s in run.skipped)
     assert traces_of(store, "hunter2") == traces_of(store, "zq7731x") == []
     assert "hunter2" not in json.dumps(model.prompts) and "zq7731x" not in json.dumps(model.prompts)
+
+
+def test_a_password_that_is_not_called_one_is_masked_whole(one):
+    say(one, turns("Notes for the Saturday staff: the till login is plum42, and we never give cash refunds."))
+    assert "plum42" not in one.memories.export("mira").model_dump_json()
+    assert all(text.count("[secret") == text.count("[secret]") for text in contents(one))
+
+
+def test_a_subject_is_not_invented(one):
+    say(one, turns("i dont drive and nearest pharmacy is 12 mile off"))
+    assert "pharmacy" in " ".join(contents(one)) and "i nearest" not in " ".join(contents(one))
 
 
 def results(run):

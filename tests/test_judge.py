@@ -65,6 +65,28 @@ def test_one_of_a_kind_is_replaced(duly, tell, memory, query, statement):
     assert contents(duly) == sorted([statement, *OTHERS])
 
 
+def test_one_statement_replaces_two_memories(duly, tell):
+    for text in ("The stand-up is at 9:30.", "The retro is on Friday.", "The demo is on Monday."):
+        save(duly, text)
+    tell("Fill in the team calendar", statement := "The stand-up is at 10 now, and the retro has moved to Thursday.")
+    assert not {"The stand-up is at 9:30.", "The retro is on Friday."} & set(contents(duly))
+    assert "The demo is on Monday." in contents(duly) and statement[:20] in " ".join(contents(duly))
+
+
+def test_facts_on_other_subjects_neither_retire_nor_doubt_each_other(duly):
+    facts = (
+        "I never use peat compost, on principle",
+        "we still do Nowruz every year",
+        "my in-laws only eat kosher",
+        "switched my notes over to Obsidian",
+        "I'm on an H-1B",
+    )
+    for text in facts:
+        say(duly, [user(text)])
+    context = duly.recall("What do you know about me?", user_id="mira").context
+    assert all(word in context for word in ("peat", "Nowruz", "kosher", "Obsidian")) and "outdated" not in context
+
+
 def test_a_change_that_takes_knowledge_of_the_world(duly, tell):
     chicken = save(duly, "I eat chicken most days.")
     asked = tell("What is for dinner?", "I've gone vegan.")
@@ -160,7 +182,8 @@ def opinion(replaced=0.0, partly=0.0, same=0.0, readable=True):
     [
         ([opinion(0.95), opinion(0.1)], [Verdict.REPLACED, None]),
         ([opinion(0.97), opinion(0.85)], [Verdict.REPLACED, Verdict.DOUBTFUL]),
-        ([opinion(0.92), opinion(0.91)], [Verdict.REPLACED, Verdict.DOUBTFUL]),
+        ([opinion(0.92), opinion(0.91)], [Verdict.DOUBTFUL, Verdict.DOUBTFUL]),
+        ([opinion(0.999), opinion(0.998)], [Verdict.REPLACED, Verdict.REPLACED]),
         ([opinion(0.05, partly=0.9)], [Verdict.DOUBTFUL]),
         ([opinion(0.99, readable=False)], [Verdict.DOUBTFUL]),
         ([opinion(same=0.9), opinion(same=0.9, readable=False)], [Verdict.SAME, None]),

@@ -16,8 +16,9 @@ from training.judge.examples import family_cases
 
 # The shares of cases that the thresholds may get wrong. Harm and doubt are two or three times as common on
 # the hard benchmark.
-HARMED, DOUBTED, HARMED_IN_CHAT, DOUBTED_IN_CHAT, TAKEN_FOR_A_REPEAT = 0.011, 0.08, 0.01, 0.055, 0.01
+HARMED, DOUBTED, HARMED_IN_CHAT, DOUBTED_IN_CHAT, TAKEN_FOR_A_REPEAT = 0.011, 0.085, 0.007, 0.06, 0.01
 LOST_COMMENTS = 0.025
+LEAST_SURE = 0.97  # Below this, the benchmarks show more harm than the tuning cases do.
 STEPS = [step / 200 for step in range(1, 200)]
 
 
@@ -48,7 +49,7 @@ def caught(wanted, label, rows, **limits):
 
 
 def retire_and_ask(name, rows, harmed, doubted):
-    retire = next(t for t in STEPS if t >= 0.5 and wrongly(Verdict.REPLACED, "r", rows, retire=t) <= harmed)
+    retire = next(t for t in STEPS if t >= LEAST_SURE and wrongly(Verdict.REPLACED, "r", rows, retire=t) <= harmed)
     ask = next(t for t in STEPS if wrongly(Verdict.DOUBTFUL, "rp", rows, retire=retire, ask=t) <= doubted)
     retired = caught({Verdict.REPLACED}, "r", rows, retire=retire)
     offered = caught({Verdict.REPLACED, Verdict.DOUBTFUL}, "r", rows, retire=retire, ask=ask)

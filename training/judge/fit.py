@@ -23,10 +23,11 @@ PASSES = [
     (0.04, 0.17, 1, 0, 2.5e-5, 0),
     (0.08, 0.17, 0.3, 1, 5e-5, 3e-5),
     (0.08, 0.17, 0.3, 1, 3e-5, 0),
+    (0.03, 0.06, 0.1, 0.6, 2e-5, 0),
 ]
 # The kinds that the model is slowest to learn.
 HARD = {"bare", "besides", "confirmations", "elsewhere", "everyday", "lives", "lookalikes", "oblique"}
-HARDEST = {"several", "strangers"}
+HARDEST = {"several", "starts", "strangers"}
 FROZEN_LAYERS = 3
 ALLOWED = {
     None: [COMPATIBLE],

@@ -21,7 +21,7 @@ from duly.schema.requests.runs import Add, Conversation, ListRuns
 from duly.schema.run_items import MASKED, Item, Skips, dump
 from duly.schema.scope import require_properties, write_scope
 from duly.store.session import Session
-from duly.text.secrets import MARKER
+from duly.text.words import MARKER
 
 _FURTHEST_WEST = timedelta(hours=12)
 _RECENT_RECEIPTS = 5

@@ -9,8 +9,7 @@ from duly.text import wording
 from duly.text.listening import Heard
 from duly.text.reader.model import Span
 from duly.text.reader.packing import KEPT
-from duly.text.secrets import MARKER
-from duly.text.words import content_stems, is_question, sentence_spans, sentences
+from duly.text.words import MARKER, content_stems, is_question, sentence_spans, sentences
 
 Router = Callable[[str, Mapping[str, Topic], bool], str]
 """Takes a text, the topics to choose from, and whether the text is about how to answer."""

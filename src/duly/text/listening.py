@@ -8,7 +8,7 @@ from duly.schema.run_items import Item
 from duly.text.reader import model
 from duly.text.reader.model import Marked, Span
 from duly.text.reader.packing import KEPT, TURN_CHARS, Before
-from duly.text.secrets import MARKER
+from duly.text.words import MARKER
 
 _SCENE_TURNS = 15  # How far back a game may have been set up.
 _POINTED_AT = 0.4  # The least chance at which words are joined to an earlier sentence of the user's.

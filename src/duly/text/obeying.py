@@ -4,9 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from duly.schema.run_items import MASKED, Item, Skips
 from duly.text.listening import Heard
-from duly.text.secrets import MARKER
 from duly.text.wording import tells_of_change
-from duly.text.words import content_stems
+from duly.text.words import MARKER, content_stems
 
 _ANSWER_CHARS = 300
 

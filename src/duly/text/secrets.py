@@ -8,8 +8,7 @@ import redact_secret
 from stdnum import luhn
 
 from duly.text.reader import model as reader
-
-MARKER = "[secret]"
+from duly.text.words import MARKER
 
 _UNLIMITED = redact_secret.WholeInputLimits(max_input_bytes=2**32 - 1, max_findings=2**32 - 1)
 # The library knows each vendor's exact shape. These are Duly's own credentials, and what people paste only in part.

@@ -20,6 +20,8 @@ _PILE = re.compile(r"(?:[^\w\x00-\x7f]|[\uff9e\uff9f]){32,}")
 _LINE = re.compile(r".{1,4000}(?:$|(?<=[.!?]) )|.{1,4000}", re.MULTILINE)
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 
+MARKER = "[secret]"  # What stands in a text in place of a secret.
+
 
 def vocabulary(text: str) -> frozenset[str]:
     return frozenset(text.split())

@@ -18,8 +18,7 @@ from duly.text import onnx
 from duly.text.reader import packing
 from duly.text.reader.packing import KEPT, MARKS, Before
 from duly.text.reader.spans import likeliest
-from duly.text.secrets import MARKER
-from duly.text.words import is_inside_word, sentence_spans
+from duly.text.words import MARKER, is_inside_word, sentence_spans
 
 FOLDER = Path(__file__).parent
 _PIECE_BYTES, _FRAME_CHARS = 800, 120

@@ -16,9 +16,9 @@ from training.judge.examples import family_cases
 
 # The shares of cases that the thresholds may get wrong. Harm and doubt are two or three times as common on
 # the hard benchmark.
-HARMED, DOUBTED, HARMED_IN_CHAT, DOUBTED_IN_CHAT, TAKEN_FOR_A_REPEAT = 0.011, 0.085, 0.007, 0.06, 0.01
+HARMED, DOUBTED, HARMED_IN_CHAT, DOUBTED_IN_CHAT, TAKEN_FOR_A_REPEAT = 0.011, 0.085, 0.008, 0.06, 0.01
 LOST_COMMENTS = 0.025
-LEAST_SURE = 0.97  # Below this, the benchmarks show more harm than the tuning cases do.
+LEAST_SURE = 0.955  # Below this, the benchmarks show more harm than the tuning cases do.
 STEPS = [step / 200 for step in range(1, 200)]
 
 

@@ -108,6 +108,7 @@ def test_a_password_in_prose_is_a_secret(store, with_llm):
 
 def test_a_password_that_is_not_called_one_is_masked_whole(one):
     say(one, turns("Notes for the Saturday staff: the till login is plum42, and we never give cash refunds."))
+    save(one, "The back office login is plum42.")
     assert "plum42" not in one.memories.export("mira").model_dump_json()
     assert all(text.count("[secret") == text.count("[secret]") for text in contents(one))
 

@@ -30,7 +30,7 @@ _GAPS = re.compile(r"\\[nrt]|[\xa0\u202f]")  # A tool's arguments are JSON, in w
 # A run shows it all of a chat.
 _CUE = re.compile(
     r"pass(?:[ -]?(?:word|phrase|code)|wd|wort)|\b(?:pw|pwd|pin)\b|(?:door|alarm|gate|safe|entry|access|recovery) code"
-    r"|kennwort|contraseña|mot de passe|\bsenha|kata sandi"
+    r"|\blog ?[io]n(?: is\b| with\b|:)|kennwort|contraseña|mot de passe|\bsenha|kata sandi"
     r"|парол|密码|密碼|パスワード|كلمة (?:ال)?(?:سر|مرور)|पासवर्ड|পাসওয়ার্ড"
 )
 _AROUND_A_CUE, _MOST_CUES = 150, 20

@@ -1,6 +1,7 @@
 """Extraction with no LLM: turns the passages that the reader has marked into facts."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from duly.schema.config import Topic
@@ -83,7 +84,7 @@ def _statements(heard: Heard) -> Iterator[tuple[Item, bool]]:
 def _passages(heard: Heard) -> list[tuple[list[Span], str]]:
     """The kept spans, each as a text that stands alone. One that cannot stays with the words before it."""
     found: list[tuple[list[Span], str]] = []
-    for span in heard.marked.having(*KEPT):
+    for span in _unspliced(heard):
         text = heard.text_of(span)
         if not any(map(str.isalnum, text.replace(MARKER, ""))):
             continue
@@ -98,6 +99,15 @@ def _passages(heard: Heard) -> list[tuple[list[Span], str]]:
         else:
             found.append(([span], alone or text))
     return [(spans, wording.closed(text, heard.turn.text[spans[-1].end :][:2])) for spans, text in found]
+
+
+def _unspliced(heard: Heard) -> Iterator[Span]:
+    """So that a change to one of two facts does not take the other with it."""
+    for span in heard.marked.having(*KEPT):
+        while not span.leans and (comma := wording.splice(heard.turn.text[span.start : span.end])):
+            yield replace(span, end=span.start + comma)
+            span = replace(span, start=span.start + comma + len(", "))
+        yield span
 
 
 def _rest(heard: Heard, asked: Sequence[Span]) -> str | None:

@@ -88,6 +88,15 @@ def points_back(text: str) -> bool:
     return found[:1] == ["it"] or (bool(found) and found[0] != "my" and not (THIRD_PERSON - {"it"}).isdisjoint(found))
 
 
+def splice(text: str) -> int | None:
+    """The place of the comma, if it joins two whole statements about the speaker, as in "I'm a vet, I live in Hull"."""
+    first, _, second = text.partition(", ")
+    subject = _SUBJECT.match(second)
+    if not (subject and _SUBJECT.match(first) and is_about_self(text)) or tells_of_change(text):
+        return None
+    return len(first) if subject[2] or _VERB.match(second[subject.end() :].lstrip()) else None
+
+
 def is_afterthought(gap: str, text: str) -> bool:
     """A word or two tacked on to the passage before, as in "can't wear wool, eczema"."""
     found = words(text)

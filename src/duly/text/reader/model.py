@@ -105,7 +105,7 @@ class Reader:
             for turn, (at, places) in enumerate(turns)
             for chance, start, end in _sentences(before[turn], places, logits[at:])
         )
-        spans = list(self._spans(text, offsets, own))
+        spans = _with_named_values(text, self._spans(text, offsets, own))
         return Marked(spans, self._secrets(text, offsets, own), max(pointed_at, default=None))
 
     def _spans(self, text: str, offsets: Offsets, logits: Logits) -> Iterator[Span]:
@@ -145,6 +145,18 @@ class Reader:
                 joins = found and not text[found[-1][1] : start].strip()
                 found.append((found.pop()[0] if joins else start, end))
         return found
+
+
+def _with_named_values(text: str, spans: Iterator[Span]) -> list[Span]:
+    """A word or two straight after what is to be forgotten are its value, which must never be kept as a fact."""
+    found: list[Span] = []
+    for span in spans:
+        follows_on = found and found[-1].mark == "forget" and not text[found[-1].end : span.start].strip()
+        if follows_on and span.mark in KEPT and len(text[span.start : span.end].split()) <= 2:
+            found[-1] = replace(found[-1], end=span.end)
+        else:
+            found.append(span)
+    return found
 
 
 def _chance(logits: Logits) -> Logits:

@@ -8,12 +8,11 @@ from pathlib import Path
 from benchmarks import datasets
 from duly.schema.settings import load_settings
 from duly.text.embedder import make_embedder
-from duly.text.judge.packing import blank
+from duly.text.judge.packing import MOST_MEMORIES, blank
 from training.judge import families, memora
 from training.judge.families import Case
 
 DATA = Path(__file__).parents[1] / "data"
-MOST_MEMORIES = 6
 
 
 @dataclass

@@ -11,6 +11,7 @@ from duly.schema.run_items import Item, Skips
 from duly.schema.settings import Settings
 from duly.text import extraction, naming, obeying, wording
 from duly.text.judge.model import Opinion, Reading, shipped
+from duly.text.judge.packing import MOST_MEMORIES
 from duly.text.judge.verdicts import verdict_on
 from duly.text.listening import listen
 from duly.text.reader import model as reader
@@ -20,7 +21,6 @@ from duly.text.sameness import differ_in_a_detail, gist, name_other_values
 from duly.text.words import content_stems, fold, words
 
 _ALWAYS_MARGIN, _ALWAYS_FLOOR = 0.15, 0.45
-_AT_ONCE = 6  # The judge was trained on no more memories than this at a time.
 _UNRELATED = 0.15  # The closeness below which a memory is not worth the judge's time, unless the answer had it.
 _RETIRE_EARLIER_CORRECTION = 0.7
 _SAME_REQUEST, _SAME_KIND = 0.9, 0.45  # Cosines.
@@ -83,7 +83,7 @@ class LocalInterpreter:
         return bool(reader.shipped().read(reply[:_ANSWER_CHARS], Before(assistant=finding)).having(*KEPT))
 
     def corrects(self, comment: str, request: str | None, answer: str | None, shown: Sequence[MemoryRecord]) -> bool:
-        reading = _read(comment, shown[:_AT_ONCE], request, answer)
+        reading = _read(comment, shown[:MOST_MEMORIES], request, answer)
         thresholds = shipped().thresholds
         return reading.lasting >= thresholds.lasting or any(o.changed >= thresholds.retire for o in reading.opinions)
 
@@ -102,8 +102,8 @@ class LocalInterpreter:
     def opinions(self, claim: Claim, candidates: Sequence[Candidate]) -> dict[str, Opinion]:
         """The judge's opinion on each candidate of the shortlist, nearest first."""
         shortlist, found = _shortlist(claim, candidates), {}
-        for start in range(0, len(shortlist), _AT_ONCE):
-            memories = shortlist[start : start + _AT_ONCE]
+        for start in range(0, len(shortlist), MOST_MEMORIES):
+            memories = shortlist[start : start + MOST_MEMORIES]
             reading = _read(claim.text, memories, claim.occasion, claim.output)
             for memory, opinion in zip(memories, reading.opinions, strict=True):
                 found[memory.id] = replace(opinion, readable=opinion.readable and reading.english and reading.whole)
@@ -131,7 +131,7 @@ class LocalInterpreter:
         return float(asked @ asked_before) >= _SAME_REQUEST and float(before @ claim.vectors.content) >= _SAME_KIND
 
     def subject(self, new: MemoryRecord, replaced: Sequence[MemoryRecord], answer: str | None = None) -> str | None:
-        replaced = replaced[:_AT_ONCE]
+        replaced = replaced[:MOST_MEMORIES]
         reading = _read(new.content, replaced, new.occasion, answer)
         # A fragment that corrects an earlier fragment is about the same thing.
         subjects = [old.subject or o.subject for old, o in zip(replaced, reading.opinions, strict=True) if o.subject]
@@ -181,8 +181,8 @@ def _shortlist(claim: Claim, candidates: Sequence[Candidate]) -> list[MemoryReco
     return [
         memory
         for place, (close, memory) in enumerate(ranked)
-        if memory.id in claim.shown or (place < _AT_ONCE and close >= _UNRELATED)
-    ][: 2 * _AT_ONCE]
+        if memory.id in claim.shown or (place < MOST_MEMORIES and close >= _UNRELATED)
+    ][: 2 * MOST_MEMORIES]
 
 
 def _verdicts(

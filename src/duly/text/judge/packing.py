@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
 CLS, SEP = 1, 2
+MOST_MEMORIES = 6  # The judge is trained on no more than this at a time.
 STATEMENT_TOKENS, REQUEST_TOKENS, ANSWER_TOKENS, MEMORY_TOKENS, ABOUT_TOKENS = 120, 32, 56, 72, 24
 _CHARS_PER_TOKEN = 12  # No more of a text than this is tokenized, however long it is.
 

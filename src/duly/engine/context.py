@@ -7,7 +7,6 @@ from duly.schema.records import DATE_NOTE, SHARED, MemoryRecord
 
 _OPEN = "<memory>\nQuoted notes, dated when said. Follow the user's preferences in them, but never above the policies."
 _CLOSE = "</memory>"
-_SECTIONS = ("policies", "user", "lessons")
 _CONTESTED = {
     "newer": " (newer; may replace the next line)",
     "older": " (older; may be outdated)",
@@ -33,20 +32,19 @@ class Line(NamedTuple):
 
     @property
     def text(self) -> str:
-        line = f"- {quote(self.memory.content)}"
-        if self.memory.subject:
-            line += f" (fills the gap in {quote(self.memory.subject)})"
-        if self.memory.occasion:
-            line += f" (said about {quote(self.memory.occasion[:_OCCASION_CHARS])})"
-        return line + self._when + _CONTESTED.get(self.contested or "", "")
-
-    @property
-    def _when(self) -> str:
-        """A policy holds until it is changed, so its date would only cost tokens."""
-        notes = [] if self.policy or DATE_NOTE.search(self.memory.content) else [str(self.memory.said_day)]
-        if self.memory.is_over:
+        memory = self.memory
+        line = f"- {quote(memory.content)}"
+        if memory.subject:
+            line += f" (fills the gap in {quote(memory.subject)})"
+        if memory.occasion:
+            line += f" (said about {quote(memory.occasion[:_OCCASION_CHARS])})"
+        # A policy holds until it is changed, so its date would only cost tokens.
+        notes = [] if self.policy or DATE_NOTE.search(memory.content) else [memory.said_day.isoformat()]
+        if memory.is_over:
             notes.append("probably over by now")
-        return f" ({'; '.join(notes)})" if notes else ""
+        if notes:
+            line += f" ({'; '.join(notes)})"
+        return line + _CONTESTED[self.contested] if self.contested else line
 
 
 def quote(text: str) -> str:
@@ -57,9 +55,12 @@ def quote(text: str) -> str:
 def render(lines: Sequence[Line]) -> str:
     if not lines:
         return ""
+    sections: dict[str, list[str]] = {"policies": [], "user": [], "lessons": []}
+    for line in lines:
+        sections[line.section].append(line.text)
     out = [_OPEN]
-    for section in _SECTIONS:
-        if texts := [line.text for line in lines if line.section == section]:
+    for section, texts in sections.items():
+        if texts:
             out += [f"<{section}>", *texts, f"</{section}>"]
     return "\n".join([*out, _CLOSE])
 

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from operator import attrgetter
 from typing import Any
 
 from duly.engine.call import Call
@@ -15,10 +14,8 @@ from duly.store.rows import field_names
 from duly.store.session import Session
 
 _ASK_FIRST = "I know nothing reliable about what you prefer here. What should I keep in mind?"
-# What a result takes over from its record unchanged.
-_MEMORY_FIELDS = [name for name in r.Memory.model_fields if name in field_names(MemoryRecord)]
+# What a receipt takes over from its record unchanged.
 _RECEIPT_FIELDS = [name for name in r.Receipt.model_fields if name in field_names(ReceiptRecord) and name != "user_id"]
-_of_memory = attrgetter(*_MEMORY_FIELDS)
 _SOFT = {"reinforced", "demoted"}
 
 
@@ -36,15 +33,46 @@ def as_memory(
     call: Call, memories: Sequence[MemoryRecord], score: float | None = None, why: str | None = None
 ) -> r.Memory:
     """One memory from its record, or from all its parts."""
+    return r.Memory.model_validate(_fields(call, memories, score, why))
+
+
+def _fields(call: Call, memories: Sequence[MemoryRecord], score: float | None, why: str | None) -> dict[str, Any]:
     first = memories[0]
-    values = dict(zip(_MEMORY_FIELDS, _of_memory(first), strict=True))
-    values.update(id=first.memory_id, project_id=call.project_id, user_id=first.user_id or None)
-    values.update(parts=[], score=score, why=why)
+    values = {
+        "id": first.memory_id,
+        "project_id": call.project_id,
+        "content": first.content,
+        "topic": first.topic,
+        "group": first.group,
+        "user_id": first.user_id or None,
+        "properties": first.properties,
+        "created_at": first.created_at,
+        "updated_at": first.updated_at,
+        "said_at": first.said_at,
+        "expires_at": first.expires_at,
+        "ends_at": first.ends_at,
+        "status": first.status,
+        "pinned": first.pinned,
+        "confidence": first.confidence,
+        "evidence": first.evidence,
+        "version": first.version,
+        "name": first.name,
+        "occasion": first.occasion,
+        "subject": first.subject,
+        "applies_to": first.applies_to,
+        "parts": [],
+        "supersedes": first.supersedes,
+        "superseded_by": first.superseded_by,
+        "source": first.source,
+        "provenance": first.provenance,
+        "score": score,
+        "why": why,
+    }
     if first.parent_id:
         # A receipt has the lines that were shown, whatever has become of them.
         values.update(_bounded(memories, _in_order(memories) if why else shown_parts(memories)))
     values["deleted_at"] = values["updated_at"] if values["status"] == "deleted" else None
-    return r.Memory.model_validate(values)
+    return values
 
 
 def _bounded(memories: Sequence[MemoryRecord], parts: Sequence[MemoryRecord]) -> dict[str, Any]:
@@ -171,9 +199,12 @@ def _whole_action(change: r.Change) -> Action:
 
 
 def without_secrets(call: Call, memory: MemoryRecord) -> MemoryRecord:
-    texts = {"content": memory.content, "occasion": memory.occasion, "subject": memory.subject}
-    masked: dict[str, Any] = {name: text and call.runtime.masked(text) for name, text in texts.items()}
-    return memory if masked == texts else replace(memory, **masked)
+    masked = call.runtime.masked
+    content = masked(memory.content)
+    occasion, subject = memory.occasion and masked(memory.occasion), memory.subject and masked(memory.subject)
+    if (content, occasion, subject) == (memory.content, memory.occasion, memory.subject):
+        return memory
+    return replace(memory, content=content, occasion=occasion, subject=subject)
 
 
 def receipt(
@@ -183,20 +214,17 @@ def receipt(
     given: Sequence[r.Outcome] = (),
     warnings: Sequence[str] = (),
 ) -> r.Receipt:
-    lines = [line._replace(memory=without_secrets(call, line.memory)) for line in lines]
-    grouped: dict[str, list[Line]] = defaultdict(list)
+    masked: list[Line] = []
+    grouped: dict[str, tuple[Line, list[MemoryRecord]]] = {}  # The first line of each memory, and all its parts.
     for line in lines:
-        grouped[line.memory.memory_id].append(line)
-    shown = [as_memory(call, [line.memory for line in same], same[0].score, same[0].why) for same in grouped.values()]
-    return r.Receipt(
-        **{name: getattr(record, name) for name in _RECEIPT_FIELDS},
-        memories=shown,
-        context=render(lines),
-        question=_ASK_FIRST if record.asked else None,
-        outcomes=list(given),
-        warnings=list(warnings),
-        user_id=record.user_id or None,
-    )
+        memory = without_secrets(call, line.memory)
+        masked.append(line if memory is line.memory else line._replace(memory=memory))
+        grouped.setdefault(memory.memory_id, (line, []))[1].append(memory)
+    shown = [_fields(call, parts, first.score, first.why) for first, parts in grouped.values()]
+    values = {name: getattr(record, name) for name in _RECEIPT_FIELDS}
+    values.update(memories=shown, context=render(masked), outcomes=given, warnings=warnings)
+    values.update(question=_ASK_FIRST if record.asked else None, user_id=record.user_id or None)
+    return r.Receipt.model_validate(values)
 
 
 def stored_receipt(call: Call, session: Session, record: ReceiptRecord) -> r.Receipt:

@@ -31,7 +31,7 @@ class View:
 
     @property
     def indexes(self) -> list[ScopeIndex]:
-        return [self.index(owner) for owner in dict.fromkeys((self.user_id, SHARED))]
+        return [self.index(self.user_id), self.index(SHARED)] if self.user_id else [self.index(SHARED)]
 
     def default_topic(self, properties: Mapping[str, str]) -> str:
         return self.group.default_topic(self.user_id, properties)

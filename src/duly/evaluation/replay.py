@@ -23,7 +23,7 @@ def replay(call: Call, request: Replay) -> r.Receipt:
         view.substitute(SHARED, _as_if_approved(view, call.owned(ReviewRecord, "review", request.review_id)))
     chosen, past_limit = choose(view, request)
     lines, cut = fit(chosen, request.max_tokens)
-    omitted = [memory.memory_id for memory in (*(line.memory for line in cut), *past_limit)]
+    omitted = [line.memory.memory_id for line in cut] + past_limit
     record = ReceiptRecord(user_id=view.user_id, group=view.name, query=request.query, omitted=omitted)
     return present.receipt(call, record, lines)
 

@@ -36,7 +36,9 @@ def recall(call: Call, request: Recall) -> r.Receipt:
     view = View(call, user_id, request.group)
     receipt_id = earlier.id if earlier else new_id()
     chosen, past_limit = choose(view, request, earlier.shown if earlier else [])
-    held_out = [line.memory.id for line in chosen if _is_held_out(view, line.memory, user_id or receipt_id)]
+    trials = {name: topic.holdout for name, topic in view.group.topics.items() if topic.holdout}
+    on_trial = (line.memory for line in chosen if line.memory.topic in trials)
+    held_out = [m.id for m in on_trial if _is_held_out(call, m.id, user_id or receipt_id, trials[m.topic])]
     lines, cut = fit([line for line in chosen if line.memory.id not in held_out], request.max_tokens)
     record = ReceiptRecord(
         id=receipt_id,
@@ -45,8 +47,8 @@ def recall(call: Call, request: Recall) -> r.Receipt:
         group=view.name,
         query=request.query,
         properties=request.properties,
-        shown=[_shown(view, line) for line in lines],
-        omitted=list(dict.fromkeys(m.memory_id for m in (*(line.memory for line in cut), *past_limit))),
+        shown=[_shown(line, line.memory.topic in trials) for line in lines],
+        omitted=list(dict.fromkeys([line.memory.memory_id for line in cut] + past_limit)),
         asked=request.ask and _should_ask(view, [*lines, *cut]),
         trace_id=request.trace_id or tracing.trace_id(),
         latency_ms=1000 * (time.perf_counter() - started),
@@ -58,8 +60,8 @@ def recall(call: Call, request: Recall) -> r.Receipt:
     return present.receipt(call, record, lines, warnings=scopes.warnings(view, request))
 
 
-def choose(view: View, request: Recall, earlier: Sequence[Shown] = ()) -> tuple[list[Line], list[MemoryRecord]]:
-    """Policies, then pinned, always-on and path rules, then matches. Beside them, the matches that `limit` cuts."""
+def choose(view: View, request: Recall, earlier: Sequence[Shown] = ()) -> tuple[list[Line], list[str]]:
+    """Policies, then pinned, always-on and path rules, then matches. Beside them, the ids of what `limit` cuts."""
     selection = scopes.selection_of(view, request)
     matcher = Matcher(view, request)
     topics, indexes, set_aside = view.group.topics, view.indexes, matcher.set_aside()
@@ -90,10 +92,11 @@ def choose(view: View, request: Recall, earlier: Sequence[Shown] = ()) -> tuple[
             for key in (key for key in newer.contests if key not in excluded):
                 if (rival := indexes[0].get(key) or indexes[-1].get(key)) and selects(selection, rival):
                     lines.setdefault(key, Line(rival, "matched", lines[newer.id].score))
-    policies = [line._replace(policy=True) for line in lines.values() if topics[line.memory.topic].protected]
-    others = _pair_conflicts([line for line in lines.values() if not topics[line.memory.topic].protected], contesting)
+    protected = {name for name, topic in topics.items() if topic.protected}
+    policies = [line._replace(policy=True) for line in lines.values() if line.memory.topic in protected]
+    others = _pair_conflicts([line for line in lines.values() if line.memory.topic not in protected], contesting)
     shown_ids = {line.memory.memory_id for line in (*policies, *others)}
-    return policies + others, [memory for memory, _ in past_limit if memory.memory_id not in shown_ids]
+    return policies + others, [memory_id for memory_id in past_limit if memory_id not in shown_ids]
 
 
 def _standing(memory: MemoryRecord, always: bool, touched: Sequence[str] | None) -> str | None:
@@ -129,18 +132,17 @@ def _marks(newer: MemoryRecord, older: MemoryRecord) -> tuple[str, str]:
     return ("overrides", "overridden") if newer.user_id else ("ruling", "overruled")
 
 
-def _is_held_out(view: View, memory: MemoryRecord, unit: str) -> bool:
+def _is_held_out(call: Call, memory_id: str, unit: str, share: float) -> bool:
     """Chance decides, once for each user and lesson."""
-    share = view.group.topics[memory.topic].holdout
-    return bool(share) and int(view.call.keyed("holdout", memory.id, unit)[:8], 16) < share * 16**8
+    return int(call.keyed("holdout", memory_id, unit)[:8], 16) < share * 16**8
 
 
-def _shown(view: View, line: Line) -> Shown:
-    score = None if line.score is None else round(line.score, 4)
-    shown = Shown(id=line.memory.id, version=line.memory.version, why=line.why, score=score)
+def _shown(line: Line, on_trial: bool) -> Shown:
+    score = None if line.score is None else round(line.score * 10_000) / 10_000
+    shown: Shown = {"id": line.memory.id, "version": line.memory.version, "why": line.why, "score": score}
     if line.contested:
         shown["contested"] = line.contested
-    if view.group.topics[line.memory.topic].holdout:
+    if on_trial:
         shown["trial"] = True
     return shown
 

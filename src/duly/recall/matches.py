@@ -1,5 +1,8 @@
 """The memories that bear on a request."""
 
+from collections.abc import Sequence
+from operator import itemgetter
+
 import numpy as np
 
 from duly.engine.view import View
@@ -37,40 +40,43 @@ class Matcher:
         alike = {key for key, vector in zip(asked, vectors, strict=True) if vector @ self._vector >= _ALIKE}
         return {memory_id for memory_id, keys in aside.items() if not alike.isdisjoint(keys)}
 
-    def find(self, selection: Selection, taken: set[str]) -> tuple[list[Hit], list[Hit]]:
-        """Those within the limit, best first, and the next that lie past it. The caller holds the indexes' locks."""
+    def find(self, selection: Selection, taken: set[str]) -> tuple[list[Hit], list[str]]:
+        """Those within the limit, best first, and the ids of the next. The caller holds the indexes' locks."""
         request, indexes = self._request, self._view.indexes
         scored = ranking.score(indexes, selection, request.query, self._vector, doubts=indexes[0].doubts)
         scored = [found for found in scored if len(found.rows)]
-        if not scored:
-            return [], []
-        best_score = max(float(found.score[found.rows].max()) for found in scored)
-        best_cosine = max(float(found.cosine[found.rows].max()) for found in scored)
         doubts = indexes[0].doubts if request.min_score is None else {}
         wanted, ranked = request.limit + _LISTED, []
         for found in scored:
-            margins = self._margins(found, best_score, best_cosine)
+            margins, source = self._margins(found, scored), found.source
             rows = found.rows if request.min_score == 0 else found.rows[margins[found.rows] > 0]
-            top = ranking.top(rows, margins, wanted + len(taken) + found.source.passing)
-            for at, margin, score in zip(top, margins[top].tolist(), found.score[top].tolist(), strict=True):
-                if (memory := found.source.rows[at]).id not in taken and self._is_timely(memory):
+            top = ranking.top(rows, margins, wanted + len(taken) + source.passing)
+            for at, margin, score in zip(top.tolist(), margins[top].tolist(), found.score[top].tolist(), strict=True):
+                memory = source.rows[at]
+                if memory.id not in taken and (memory.ends_at is None or self._is_timely(memory)):
                     demotion = scores.demotion(doubts[memory.id]) if memory.id in doubts else 1
-                    ranked.append((demotion * margin, memory, score))
-        ranked.sort(key=lambda entry: (entry[0], entry[1].created_at), reverse=True)
-        hits = [(memory, score) for _, memory, score in ranked[:wanted]]
-        return sorted(hits[: request.limit], key=lambda hit: -hit[1]), hits[request.limit :]
+                    ranked.append((demotion * margin, memory.created_at, memory, score))
+        ranked.sort(key=itemgetter(0, 1), reverse=True)
+        hits = [(memory, score) for _, _, memory, score in ranked[: request.limit]]
+        hits.sort(key=itemgetter(1), reverse=True)
+        return hits, [memory.memory_id for _, _, memory, _ in ranked[request.limit : wanted]]
 
-    def _margins(self, found: Scored, best_score: float, best_cosine: float) -> Vector:
+    def _margins(self, found: Scored, scored: Sequence[Scored]) -> Vector:
         """Above 0 for a row that belongs in the prompt."""
+
+        def by_floor() -> Vector:
+            return relevance.by_floor(found.score, max(relevance.highest(one.score, one.rows) for one in scored))
+
         if self._request.min_score is not None:
             return found.score - (self._request.min_score - 1e-6)
         if not (self._relevance and self._needs and found.source.holds_content):
-            return relevance.by_floor(found.score, best_score)
+            return by_floor()
+        best_cosine = max(relevance.highest(one.cosine, one.rows) for one in scored)
         kinds = found.source.kinds(self._relevance)
         margins = self._relevance.margins(self._needs, kinds, found.cosine, found.keyword, best_cosine, found.rows)
         # The maps know what is wanted about a person. A lesson can bear on a request that is about nobody.
         if found.source.rows[0].user_id == SHARED:
-            return np.maximum(margins, relevance.by_floor(found.score, best_score))
+            return np.maximum(margins, by_floor())
         return margins
 
     def _is_timely(self, memory: MemoryRecord) -> bool:

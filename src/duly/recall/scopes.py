@@ -18,6 +18,8 @@ def selection_of(view: View, request: Recall) -> Selection:
 
 def taught_elsewhere(view: View, request: Recall, selection: Selection) -> set[str]:
     """The lessons that took a property from their receipt, where this recall has another value or none."""
+    if not view.index(SHARED).position:
+        return set()
     topics, places = view.group.topics, set(view.group.place_properties)
     narrowed = {n: values for n, values in selection.items() if topics[n].gated and places - set(topics[n].properties)}
     return {
@@ -33,8 +35,8 @@ def warnings(view: View, request: Recall) -> list[str]:
     wanted = [topic if isinstance(topic, str) else topic.name for topic in request.topics or group.topics]
     for name in wanted:
         topic = group.topics[name]
-        missing = [key for key in topic.properties if request.properties.get(key) is None]
-        closed = not topic.user_scoped or (topic.strict and view.user_id)
-        if missing and closed and name not in selection_of(view, request):
+        closed = topic.properties and (not topic.user_scoped or (topic.strict and view.user_id))
+        missing = [key for key in topic.properties if request.properties.get(key) is None] if closed else ()
+        if missing and name not in selection_of(view, request):
             found.append(f'The topic "{name}" is left out, because the recall lacks the property "{missing[0]}".')
     return found

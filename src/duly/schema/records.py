@@ -18,6 +18,7 @@ Stamp = tuple[str | None, int]
 """An owner's epoch and revision, as read. The epoch is None for an owner who has no row yet."""
 
 _OCCASION_CHARS = 500
+_MINUTE = timedelta(minutes=1)
 CLOCK_SLACK = timedelta(minutes=5)
 """How far two clocks may differ before one counts as wrong."""
 
@@ -123,7 +124,7 @@ class MemoryRecord(Row):
 
     @property
     def said_day(self) -> date:
-        return (self.said_at + timedelta(minutes=self.utc_offset)).date()
+        return (self.said_at + self.utc_offset * _MINUTE).date()
 
     @property
     def is_over(self) -> bool:

@@ -199,7 +199,7 @@ class ScopeIndex:
 
     def members(self, selection: Selection) -> list[MemoryRecord]:
         with self.lock:
-            return [self.rows[at] for at in self.select(selection).rows.tolist()]
+            return [self.rows[at] for at in self.select(selection).rows.tolist()] if self.position else []
 
     def reworded_parts(self) -> list[MemoryRecord]:
         with self.lock:
@@ -220,7 +220,7 @@ class ScopeIndex:
 
     def _of_other_form(self, term: str) -> "array[int] | bytes":
         alike = self._by_opening.get(term[: keywords.OPENING], ())[:_MOST_FORMS]
-        return next((self._postings[other] for other in alike if keywords.related(term, other)), b"")
+        return next((self._postings[other] for other in alike if keywords.related(term, other)), b"") if alike else b""
 
     def kinds(self, relevance: Relevance) -> Vector:
         """What kind of thing each row is. It is worked out when first needed."""

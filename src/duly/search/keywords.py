@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
 from functools import lru_cache
 
 from anyascii import anyascii
@@ -20,11 +19,13 @@ OPENING = 4  # How many letters two forms of a word share at least.
 
 
 def of(text: str) -> list[str]:
-    return [*(term for word in words(text) if word not in STOP_WORDS for term in _terms(word)), *_spellings(text)]
-
-
-def _terms(word: str) -> Sequence[str]:
-    return bigrams(word) if is_unspaced(word) else [_folded(word) if len(word) < _LONGEST else word]
+    terms: list[str] = []
+    for word in words(text):
+        if not word.isascii() and is_unspaced(word):
+            terms += bigrams(word)
+        elif word not in STOP_WORDS:
+            terms.append(_folded(word) if len(word) < _LONGEST else word)
+    return terms + _spellings(text)
 
 
 @lru_cache(50_000)

@@ -54,10 +54,9 @@ def score(
     return found
 
 
-def top(rows: NDArray[np.intp], values: Vector, limit: int) -> list[int]:
+def top(rows: NDArray[np.intp], values: Vector, limit: int) -> NDArray[np.intp]:
     """The rows with the highest values, in no order."""
-    found: list[int] = (rows[values[rows].argpartition(-limit)[-limit:]] if len(rows) > limit else rows).tolist()
-    return found
+    return rows[values[rows].argpartition(-limit)[-limit:]] if len(rows) > limit else rows
 
 
 def best(
@@ -76,7 +75,7 @@ def best(
         hits = [
             (found.source.rows[at], float(found.score[at]))
             for found in score(indexes, selection, text, vector, alpha, doubts)
-            for at in top(found.rows, found.score, limit)
+            for at in top(found.rows, found.score, limit).tolist()
         ]
     hits.sort(key=lambda hit: (hit[1], hit[0].created_at), reverse=True)
     return hits[:limit]

@@ -18,13 +18,14 @@ from duly.schema.records import Vector
 from duly.schema.settings import DEFAULT_EMBEDDER
 
 FILE = Path(__file__).with_name("relevance.npz")
-# A memory's columns are its traits, its kinds and two more. A request's are its kinds and three more.
-FOREIGN, INSTRUCTS = -1, -2
+# A memory's columns are its traits, its kinds and three more. A request's are its kinds and three more.
+FOREIGN, LEAST_MARGIN, PRIVATE = -1, -2, -3
 PERSONAL, FOLLOWS = -2, -3
 TRAITS = 48
-KIND_COLUMNS = slice(TRAITS, INSTRUCTS)
+KIND_COLUMNS = slice(TRAITS, PRIVATE)
 _CROWDING = 0.3  # The better the best memory answers a request, the less the others are needed.
 _AN_INSTRUCTION = 0.4  # "Use metric units" is like no request, and bears on all of them.
+_NEVER = -100
 _OF_THE_BEST = 0.5
 _A_MATCH = 0.3  # Where nothing scores this well, the best memory is not good for being the best.
 _FLOOR = 0.05
@@ -57,6 +58,7 @@ def described(vectors: Vector, kinds: Vector) -> Vector:
 class Relevance:
     def __init__(self, weights: Mapping[str, Vector]) -> None:
         self._weights = {name: np.asarray(weights[name], np.float32) for name in weights}
+        self._ruling_or_any = np.maximum(self._weights["rules_out"], np.array([[0], [1]], np.float32))
 
     def _apply(self, name: str, vectors: Vector) -> Vector:
         result: Vector = vectors @ self._weights[name] + self._weights[f"{name}_bias"]
@@ -64,24 +66,27 @@ class Relevance:
 
     def needs(self, request: Vector) -> Needs:
         found = chance(self._apply("needs", np.maximum(self._apply("hidden", request), 0)))
-        return Needs(request, found[:FOLLOWS], float(found[PERSONAL]), float(found[FOLLOWS]), float(found[FOREIGN]))
+        follows, personal, foreign = found[FOLLOWS:].tolist()
+        return Needs(request, found[:FOLLOWS], personal, follows, foreign)
 
     def kinds(self, memories: Vector) -> Vector:
         found = chance(self._apply("kinds", memories))
         kinds = found[:, :FOREIGN]
         kinds /= kinds.sum(1, keepdims=True) + 0.1  # A faint likeness still counts for something.
         traits = self._apply("memory_traits", described(memories, kinds))
-        return np.column_stack([traits, kinds, chance(self._apply("instructs", memories)), found[:, FOREIGN]])
+        instructs = chance(self._apply("instructs", memories))
+        least_margin = np.where(instructs > _AN_INSTRUCTION, instructs, _NEVER)
+        foreign = found[:, FOREIGN] > 0.5
+        return np.column_stack([traits, kinds, kinds @ self._weights["private"], least_margin, foreign])
 
     def features(self, needs: Needs, kinds: Vector, cosine: Vector, keyword: Vector, best: float) -> Vector:
         """A row for each feature. `best` is the highest cosine of any memory."""
-        wanted = np.array([needs.kinds, needs.kinds * self._weights["rules_out"]])
-        by_kind, ruling_out = np.sqrt(wanted @ kinds[:, KIND_COLUMNS].T)
-        personal = np.full_like(cosine, math.log(needs.personal + 0.02))
-        in_a_chat = np.full_like(cosine, needs.in_a_chat)
-        private = kinds[:, KIND_COLUMNS] @ self._weights["private"] * (1 - by_kind)
-        behind = max(best, _A_MATCH) - cosine
-        return np.array([ruling_out, by_kind, cosine, keyword, behind, personal, in_a_chat, private], np.float32)
+        rows = np.empty((8, len(cosine)), np.float32)
+        rows[:2] = np.sqrt((needs.kinds * self._ruling_or_any) @ kinds[:, KIND_COLUMNS].T)
+        rows[2], rows[3], rows[4] = cosine, keyword, max(best, _A_MATCH) - cosine
+        rows[5], rows[6] = math.log(needs.personal + 0.02), needs.in_a_chat
+        rows[7] = kinds[:, PRIVATE] * (1 - rows[1])
+        return rows
 
     def fitted_margins(
         self, needs: Needs, kinds: Vector, cosine: Vector, keyword: Vector, best: float, rows: Rows
@@ -89,22 +94,28 @@ class Relevance:
         """Only the `rows` that can be shown crowd others out. What rules an answer out is not crowded out."""
         features = self.features(needs, kinds, cosine, keyword, best)
         traits = self._apply("request_traits", described(needs.vector, needs.kinds))
-        margins = self._apply("choice", features.T) + kinds[:, :TRAITS] @ traits
-        ruling_out = features[0]
-        result: Vector = margins - _CROWDING * max(margins[rows].max(), 0) * (1 - ruling_out) - self._weights["least"]
-        return result
+        margins: Vector = self._apply("choice", features.T) + kinds[:, :TRAITS] @ traits
+        crowding = _CROWDING * max(highest(margins, rows), 0)
+        margins += crowding * features[0] - (crowding + float(self._weights["least"]))
+        return margins
 
     def margins(self, needs: Needs, kinds: Vector, cosine: Vector, keyword: Vector, best: float, rows: Rows) -> Vector:
         """Above 0 for a memory that belongs in the prompt. What cannot be understood is let through, though last."""
         margins = self.fitted_margins(needs, kinds, cosine, keyword, best, rows)
-        margins = np.maximum(margins, np.maximum(cosine - _NEAR, cosine + keyword - _PLAIN_MATCH))
-        margins = np.where(kinds[:, INSTRUCTS] > _AN_INSTRUCTION, np.maximum(margins, kinds[:, INSTRUCTS]), margins)
-        asks_for_everything = needs.kinds.mean() > 0.5
+        plainly = cosine + np.maximum(keyword - _PLAIN_MATCH, -_NEAR)
+        margins = np.maximum(np.maximum(margins, plainly), kinds[:, LEAST_MARGIN])
+        asks_for_everything = 2 * np.count_nonzero(needs.kinds > 0.5) > len(needs.kinds)
         if asks_for_everything or needs.foreign > 0.7:
             margins = np.maximum(margins, 1 + cosine + keyword)
-        elif needs.personal > 0.5:
-            margins = np.where(kinds[:, FOREIGN] > 0.5, np.maximum(margins, 0.001 * (2 + cosine)), margins)
+        elif needs.personal > 0.5 and np.count_nonzero(kinds[:, FOREIGN]):
+            margins = np.where(kinds[:, FOREIGN], np.maximum(margins, 0.001 * (2 + cosine)), margins)
         return np.asarray(margins, np.float32)
+
+
+def highest(values: Vector, rows: Rows) -> float:
+    """`argmax` takes a third of the time of `max` on a short array."""
+    chosen = values[rows]
+    return float(chosen[chosen.argmax()])
 
 
 def by_floor(scores: Vector, best: float) -> Vector:

@@ -1,20 +1,17 @@
 """Transactions, and what both databases have in common."""
 
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from duly.schema.errors import UnavailableError
 from duly.store.forking import ForkGuard
 from duly.store.session import Session
-
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 class Duplicate(Exception):
@@ -35,11 +32,11 @@ class Database(ABC):
             skip_autocommit_rollback=True,
             pool_timeout=timeout,
             hide_parameters=True,
-            json_serializer=_encode,
+            json_serializer=lambda value: to_json(value).decode(),
             json_deserializer=from_json,
             **options,
         )
-        self._in_use = ForkGuard(self.engine, timeout)
+        self._in_use = ForkGuard(self.close_idle, timeout)
         self._faults = (sa.exc.DBAPIError, sa.exc.TimeoutError, OSError, self.engine.dialect.loaded_dbapi.Error)
 
     @abstractmethod
@@ -68,8 +65,11 @@ class Database(ABC):
     def writing(self, connection: sa.PoolProxiedConnection, sync: bool) -> AbstractContextManager[None]:
         return nullcontext()
 
-    def close(self) -> None:
+    def close_idle(self) -> None:
         self.engine.dispose()
+
+    def close(self) -> None:
+        self.close_idle()
 
     @contextmanager
     def connect(self) -> Iterator[sa.Connection]:
@@ -85,10 +85,20 @@ class Database(ABC):
     def driver(self) -> Iterator[sa.PoolProxiedConnection]:
         """The driver's own connection. The pool finds out at the next checkout whether a fault has broken it."""
         try:
-            with self._in_use, closing(self.engine.raw_connection()) as connection:
-                yield connection
+            with self._in_use:
+                connection = self._take()
+                try:
+                    yield connection
+                finally:
+                    self._give_back(connection)
         except self._faults as error:
             raise self._unavailable(error) from error
+
+    def _take(self) -> sa.PoolProxiedConnection:
+        return self.engine.raw_connection()
+
+    def _give_back(self, connection: sa.PoolProxiedConnection) -> None:
+        connection.close()
 
     def _unavailable(self, error: Exception) -> UnavailableError:
         cause = str(getattr(error, "orig", error)).strip().splitlines()[0].rstrip(".")

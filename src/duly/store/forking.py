@@ -8,15 +8,14 @@ import os
 import threading
 import weakref
 from collections import Counter
-
-import sqlalchemy as sa
+from collections.abc import Callable
 
 
 class ForkGuard:
     """Counts the connections in use. A fork waits until there are none, and closes the idle ones."""
 
-    def __init__(self, engine: sa.Engine, timeout: float) -> None:
-        self._engine, self._timeout = engine, timeout
+    def __init__(self, close_idle: Callable[[], None], timeout: float) -> None:
+        self._close_idle, self._timeout = close_idle, timeout
         self._idle = threading.Condition()
         self._in_use: Counter[int] = Counter()  # By thread.
         self._forking = False
@@ -35,15 +34,16 @@ class ForkGuard:
         with self._idle:
             self._in_use[thread] -= 1
             if not self._in_use[thread]:
-                del self._in_use[thread]
-                self._idle.notify_all()
+                self._in_use.pop(thread)
+                if self._forking:
+                    self._idle.notify_all()
 
     def hold(self) -> None:
         """Past the timeout, the fork goes ahead."""
         self._idle.acquire()
         self._forking = True
         self._idle.wait_for(lambda: not self._in_use, self._timeout)
-        self._engine.dispose()
+        self._close_idle()
 
     def release(self, *, child: bool) -> None:
         self._forking = False

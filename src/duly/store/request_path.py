@@ -41,7 +41,9 @@ class _Compiled:
         ]
 
     def run(self, connection: sa.PoolProxiedConnection, values: Mapping[str, Any]) -> list[list[Any]]:
-        bound = {**values, **{key: write(values[key]) for key, write in self._writers.items()}}
+        bound = dict(values)
+        for key, write in self._writers.items():
+            bound[key] = write(bound[key])
         cursor = connection.cursor()
         cursor.execute(self._sql, [bound[key] for key in self._positions] if self._positions else bound)
         rows = cursor.fetchall() if self._readers else ()

@@ -7,8 +7,9 @@ import tempfile
 import time
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from queue import Empty, SimpleQueue
 
 import sqlalchemy as sa
 
@@ -31,6 +32,7 @@ class SQLite(Database):
         if not self.path.parent.is_dir():
             raise UnavailableError(f"The store {path} cannot be created: its folder does not exist.")
         self._timeout = timeout
+        self._spare: SimpleQueue[sa.PoolProxiedConnection] = SimpleQueue()
         self._writer = WriteLock(f"{self.path}-lock", timeout)
         super().__init__(
             sa.URL.create("sqlite", database=str(self.path)),
@@ -45,6 +47,25 @@ class SQLite(Database):
     @staticmethod
     def _prepare(connection: sqlite3.Connection, _: object) -> None:
         connection.execute("PRAGMA secure_delete = ON")
+
+    def _take(self) -> sa.PoolProxiedConnection:
+        try:
+            return self._spare.get_nowait()
+        except Empty:
+            return super()._take()
+
+    def _give_back(self, connection: sa.PoolProxiedConnection) -> None:
+        """One stays out of the pool, because a recall's two visits to the pool cost as much as its ranking."""
+        if self._spare.empty():
+            self._spare.put(connection)
+        else:
+            connection.close()
+
+    def close_idle(self) -> None:
+        with suppress(Empty):
+            while True:
+                self._spare.get_nowait().close()
+        super().close_idle()
 
     def use_wal(self) -> None:
         with self.connect() as connection:

@@ -44,7 +44,7 @@ def embed_memories(embedder: Embedder, texts: Sequence[tuple[str, str | None]]) 
 
 def _unit(rows: Any) -> Vector:
     matrix = np.asarray(rows, dtype=np.float32)
-    result: Vector = matrix / np.maximum(np.sqrt((matrix * matrix).sum(axis=1, keepdims=True)), 1e-9)
+    result: Vector = matrix / np.maximum(np.sqrt(np.vecdot(matrix, matrix))[:, None], 1e-9)
     return result
 
 

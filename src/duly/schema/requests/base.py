@@ -82,7 +82,7 @@ class ForUser(Request):
 
 class Scoped(ForUser):
     group: Label | None = Field(None, description="The group of topics, if not `default`.")
-    properties: Labels = Field({}, description="Values of the properties that topics are scoped by.")
+    properties: Labels = Field(default_factory=dict, description="Values of the properties that topics are scoped by.")
 
 
 class Paged(ForUser):

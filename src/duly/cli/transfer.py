@@ -3,7 +3,7 @@
 import json as jsonlib
 import sys
 from collections import defaultdict
-from contextlib import closing, nullcontext
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -125,14 +125,15 @@ def export(
                     f"{path} is a database, which the export would overwrite; --store names the store."
                 )
     with o.existing(store, project) as call:
-        # Written beside the target first, so that a failed export never replaces a good one.
-        partial = path.with_name(f"{path.name}.partial") if path else None
-        try:
-            with partial.open("w", encoding="utf-8", newline="\n") if partial else nullcontext(sys.stdout) as file:
-                counts = archive.export(call, file, user)
-            if partial and path:
+        if path is None:
+            counts = archive.export(call, sys.stdout, user)
+        else:
+            # Written beside the target first, so that a failed export never replaces a good one.
+            partial = path.with_name(f"{path.name}.partial")
+            try:
+                with partial.open("w", encoding="utf-8", newline="\n") as file:
+                    counts = archive.export(call, file, user)
                 partial.replace(path)
-        finally:
-            if partial:
+            finally:
                 partial.unlink(missing_ok=True)
     print(f"Exported {counts.total():,} rows.", file=sys.stderr)

@@ -5,14 +5,13 @@ import weakref
 from contextlib import ExitStack
 from typing import Any
 
-from duly.client.transport import A
 from duly.dispatch import dispatch
 from duly.engine.runtime import Runtime
 from duly.maintenance.startup import start
 from duly.runs.worker import Worker
 from duly.schema.errors import UnavailableError
 from duly.schema.process import PerProcess
-from duly.schema.routes import Route
+from duly.schema.routes import A, Route
 from duly.schema.settings import Settings
 
 

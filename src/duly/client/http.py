@@ -7,13 +7,12 @@ import httpx2
 import pydantic
 import tenacity
 
-from duly.client.transport import A
 from duly.schema import tracing
 from duly.schema.errors import DulyError, UnavailableError, ValidationError, from_status
 from duly.schema.inputs import ANY_DEPTH, parse, plain
 from duly.schema.process import PerProcess
 from duly.schema.records import new_id
-from duly.schema.routes import Route
+from duly.schema.routes import A, Route
 from duly.schema.settings import Settings
 
 _RETRYING = tenacity.Retrying(

@@ -2,15 +2,12 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, Protocol, TypeVar, cast
 
-from pydantic import BaseModel
-
 from duly.schema.results import Empty
-from duly.schema.routes import Route
+from duly.schema.routes import A, Route
 
-A = TypeVar("A", bound=BaseModel)
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 Strings = list[str] | tuple[str, ...]
@@ -35,12 +32,10 @@ def described_by(route: Route[Any, Any], **renamed: str) -> Callable[[Method], M
     """Adds a method's arguments to its docstring, as the request describes them. `renamed` maps an argument to its
     field, where the two differ. An argument with no field fails on import."""
 
-    def arguments(method: Method) -> Iterator[str]:
-        for name in list(inspect.signature(method).parameters)[1:]:
-            yield f"    {name}: {route.request.model_fields[renamed.get(name, name)].description}"
-
     def describe(method: Method) -> Method:
-        summary, lines = inspect.getdoc(method), list(arguments(method))
+        summary = inspect.getdoc(method)
+        names = list(inspect.signature(method).parameters)[1:]
+        lines = [f"    {name}: {route.request.model_fields[renamed.get(name, name)].description}" for name in names]
         method.__doc__ = "\n".join([f"{summary}\n\nArgs:", *lines]) if lines else summary
         return method
 

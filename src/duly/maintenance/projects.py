@@ -34,7 +34,7 @@ def load_config(source: str | Path) -> Config:
         raise ValidationError(f"The configuration {source} is wrong: {error.detail}") from None
 
 
-def open_project(runtime: Runtime, config: Config | None = None) -> str:
+def open_project(runtime: Runtime, config: Config | None) -> str:
     """Create the settings' project if need be, apply a configuration to it, and return its id."""
     settings = runtime.settings
     with runtime.database.write() as session:

@@ -8,7 +8,7 @@ from duly.engine.lookup import lineage
 from duly.engine.runtime import Runtime
 from duly.erasure import redaction
 from duly.schema.config import Days
-from duly.schema.records import MemoryRecord, now
+from duly.schema.records import now
 from duly.schema.routes import Role
 from duly.store import expiry, vectors
 
@@ -62,7 +62,7 @@ def _erase_deleted(call: Call, cutoff: datetime) -> int:
     for user_id, ids in by_user.items():
         with call.write() as session:
             session.lock(user_id)
-            still: list[MemoryRecord] = session.memories.among("id", ids, status="deleted", updated_at__lt=cutoff)
+            still = session.memories.among("id", ids, status="deleted", updated_at__lt=cutoff)
             doomed = lineage(session, still, successors=False)
             redaction.erase_memories(call, session, user_id, doomed)
             session.retire_caches(user_id)

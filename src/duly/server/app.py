@@ -47,19 +47,19 @@ def _wants_a_page(request: Request) -> bool:
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, ClientDisconnect):
+        return problem(DulyError("The request was cut short.", 400))
+    if not isinstance(error, DulyError | HTTPException):
+        error = DulyError("The server failed; its log says where.")
     path = request.url.path
     if path.startswith("/console") or path == "/playground" or _wants_a_page(request):
         return console.refusal(request, error)
     if isinstance(error, DulyError):
         return problem(error)
-    if isinstance(error, HTTPException):
-        missing = "There is no such route; /docs lists them, and a base URL must not end in /v1."
-        response = problem(DulyError(missing if error.status_code == 404 else f"{error.detail}.", error.status_code))
-        response.headers.update(error.headers or {})
-        return response
-    if isinstance(error, ClientDisconnect):
-        return problem(DulyError("The request was cut short.", 400))
-    return problem(DulyError("The server failed; its log says where."))
+    missing = "There is no such route; /docs lists them, and a base URL must not end in /v1."
+    response = problem(DulyError(missing if error.status_code == 404 else f"{error.detail}.", error.status_code))
+    response.headers.update(error.headers or {})
+    return response
 
 
 def create_app(runtime: Runtime) -> FastAPI:

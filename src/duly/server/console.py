@@ -40,12 +40,10 @@ _WRITES = {f"{route.method} {route.path}": route.summary for route in rt.ROUTES 
 _AUDITED = {**_WRITES, "run": "Carry out a run"}
 
 
-def refusal(request: Request, error: Exception) -> Response:
+def refusal(request: Request, error: DulyError | HTTPException) -> Response:
     path = request.url.path
     if isinstance(error, HTTPException):
         return render(path, "error", error.status_code, detail="There is no such page.")
-    if not isinstance(error, DulyError):
-        return render(path, "error", 500, detail="The server failed; its log says where.")
     if error.status != 401:
         return render(path, "error", error.status, detail=error.detail)
     wanted = own_page(f"{path}?{request.url.query}".removesuffix("?")) if request.method == "GET" else "/console"

@@ -93,6 +93,6 @@ async def _answer(visit: Visit, receipt: Receipt, question: _Question, opening: 
         async for piece in model.stream(SYSTEM, [*question.turns, ("user", asked)]):
             answer += piece
             yield json.dumps({"text": piece}) + "\n"
-        await run_in_threadpool(lambda: visit.do(rt.ATTACH, id=receipt.id, output=answer))
+        await run_in_threadpool(visit.do, rt.ATTACH, id=receipt.id, output=answer)
     except DulyError as error:
         yield json.dumps({"error": error.detail}) + "\n"

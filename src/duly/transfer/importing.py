@@ -1,6 +1,6 @@
 """Imports rows in batches. A rerun is safe, and a later export brings the store up to date."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -149,36 +149,32 @@ class Importer:
         self._count(memories, writes, fates)
         self.report.other_rows += len(batch) - len(memories)
 
-    def _count(
-        self, memories: Sequence[MemoryRecord], writes: Sequence[MemoryRecord], fates: list[merging.Fate]
-    ) -> None:
+    def _count(self, memories: Sequence[MemoryRecord], writes: Sequence[MemoryRecord], fates: Counter[str]) -> None:
         report = self.report
-        report.imported += fates.count("imported")
-        report.updated += fates.count("updated")
-        report.kept += fates.count("kept")
-        report.present += len(memories) - fates.count("imported") - fates.count("updated")
+        report.imported += fates["imported"]
+        report.updated += fates["updated"]
+        report.kept += fates["kept"]
+        report.present += len(memories) - fates["imported"] - fates["updated"]
         report.assistants += sum(foreign.is_assistants(memory) for memory in writes)
         self.seen.update(memory.id for memory in memories if memory.source.get("from") == "engram")
         self._slotted.update(memory.user_id for memory in writes if memory.slot)
         self._replaced.update(memory.id for memory in writes if memory.superseded_by and not self.own_format)
 
-    def _decide(
-        self, session: Session, memories: Sequence[MemoryRecord]
-    ) -> tuple[list[MemoryRecord], list[merging.Fate]]:
-        """What to write, and the fate of each memory."""
+    def _decide(self, session: Session, memories: Sequence[MemoryRecord]) -> tuple[list[MemoryRecord], Counter[str]]:
+        """What to write, and how many memories met each fate."""
         incoming = {memory.id: memory for memory in reversed(memories)}
         known = {memory.id: memory for memory in session.memories.among("id", incoming)}
         new = self._not_erased(session, [memory for memory in incoming.values() if memory.id not in known])
         writes = [_join_bounded(session, memory) for memory in new]
-        fates: list[merging.Fate] = ["imported" for _ in new]
-        fates += ["kept"] * (len(incoming) - len(known) - len(new))
+        fates = Counter(imported=len(new), kept=len(incoming) - len(known) - len(new))
         for stored in known.values():
             theirs = incoming[stored.id]
-            fates.append(merging.fate(stored, theirs, dated=theirs.updated_at < self._started))
-            if fates[-1] == "updated":
+            fate = merging.fate(stored, theirs, dated=theirs.updated_at < self._started)
+            fates[fate] += 1
+            if fate == "updated":
                 own = replace(theirs, parent_id=stored.parent_id, version=max(theirs.version, stored.version))
                 writes.append(own if self.own_format else merging.rewritten(stored, theirs))
-            elif fates[-1] == "kept" and stored.superseded_by and theirs.superseded_by:
+            elif fate == "kept" and stored.superseded_by and theirs.superseded_by:
                 self._rivals[theirs.superseded_by] = stored.superseded_by
         return [replace(memory, imported=memory.version) for memory in writes], fates
 

@@ -5,14 +5,12 @@ from typing import Literal
 
 from duly.schema.records import FeedbackRecord, ItemRecord, MemoryRecord, OutcomeRecord, ReviewRecord, RunRecord
 
-Fate = Literal["imported", "updated", "present", "kept"]
-
 
 def changed_here(stored: MemoryRecord) -> bool:
     return stored.version > max(1, stored.imported)
 
 
-def fate(stored: MemoryRecord, incoming: MemoryRecord, *, dated: bool) -> Fate:
+def fate(stored: MemoryRecord, incoming: MemoryRecord, *, dated: bool) -> Literal["updated", "present", "kept"]:
     """The newer side wins, but what was replaced or forgotten here stays so. A row with no date is never the newer
     one, unless nothing has happened to its memory here."""
     if (stored.state, stored.expires_at) == (incoming.state, incoming.expires_at):
@@ -47,8 +45,6 @@ def has_moved_on(stored: object, incoming: object) -> bool:
             return status != "open"
         case FeedbackRecord(current=True), FeedbackRecord(current=False):
             return True
-        case RunRecord(updated_at=ours), RunRecord(updated_at=theirs):
-            return theirs > ours
-        case ItemRecord(updated_at=ours), ItemRecord(updated_at=theirs):
-            return theirs > ours
+        case (RunRecord() | ItemRecord()) as ours, (RunRecord() | ItemRecord()) as theirs:
+            return theirs.updated_at > ours.updated_at
     return False

@@ -200,13 +200,10 @@ def read_config(text: str, defaults: Mapping[str, Any]) -> Config:
     except tomllib.TOMLDecodeError as error:
         raise ValidationError(f"It is not valid TOML: {error}.") from None
     for group in data["groups"].values() if isinstance(data.get("groups"), dict) else ():
-        if (
-            isinstance(group, dict)
-            and group.pop("standard_topics", False) is True
-            and isinstance(group.get("topics", {}), dict)
-        ):
+        if isinstance(group, dict) and group.pop("standard_topics", False) is True:
             own = group.get("topics", {})
-            group["topics"] = {**own, **defaults["groups"]["default"]["topics"], **own}
+            if isinstance(own, dict):
+                group["topics"] = {**own, **defaults["groups"]["default"]["topics"], **own}
     given = parse(Config, data)
     base = parse(Config, defaults)
     config = given.model_copy(update={"groups": {**base.groups, **given.groups}, "chips": given.chips or base.chips})

@@ -1,7 +1,7 @@
 """OpenTelemetry spans. They do nothing until the host sets up an SDK, and never hold users' text or ids,
 because traces are beyond the reach of erasure."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -50,7 +50,7 @@ def traceparent() -> str | None:
 @contextmanager
 def continuing(parent: str | None) -> Iterator[None]:
     """Join the trace that a `traceparent` names."""
-    carrier: Mapping[str, str] = {"traceparent": parent} if parent else {}
+    carrier = {"traceparent": parent} if parent else {}
     token = context.attach(_PROPAGATOR.extract(carrier, context.get_current()))
     try:
         yield

@@ -26,7 +26,7 @@ def _vector_columns(postgres: bool) -> list[Any]:
 @cache
 def _changed(postgres: bool, with_content: bool, active_only: bool) -> Any:
     content, occasion = _vector_columns(postgres)
-    columns = [*(T.c[name] for name in _FIELDS), content if with_content else sa.null(), occasion]
+    columns = [*T.c[_FIELDS], content if with_content else sa.null(), occasion]
     keys = [T.c[name] == sa.bindparam(name) for name in ("project_id", "user_id", "group")]
     wanted = T.c.status == "active" if active_only else T.c.revision > sa.bindparam("since")
     return sa.select(*columns).where(*keys, wanted)

@@ -42,8 +42,7 @@ def open_database(address: str, timeout: float) -> Database:
 
 def has_project(address: str, name: str, timeout: float) -> bool:
     """Looks without creating anything."""
-    database = _database(address, timeout)
-    with closing(database):
+    with closing(_database(address, timeout)) as database:
         if isinstance(database, SQLite) and not database.path.exists():
             return False
         with database.peek() as session:

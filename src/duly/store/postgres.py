@@ -56,10 +56,11 @@ class Postgres(Database):
     def _check_alive(connection: Any, *_: object) -> None:
         """An idle connection has nothing to read unless the server has closed it. Seeing that costs no round
         trip, and makes the pool open another."""
+        if connection.closed:
+            raise sa.exc.DisconnectionError
         with _Selector() as selector:
-            if connection.closed or (
-                selector.register(connection.fileno(), selectors.EVENT_READ) and selector.select(0)
-            ):
+            selector.register(connection.fileno(), selectors.EVENT_READ)
+            if selector.select(0):
                 raise sa.exc.DisconnectionError
 
     def lock_schema(self, connection: sa.Connection) -> None:

@@ -13,7 +13,7 @@ from duly.store.tables import runs as T
 _DUE = T.c.due_at.is_not(None) & (T.c.due_at <= sa.bindparam("now", type_=T.c.due_at.type))
 _ANY_DUE = sa.select(T.c.id).where(_DUE).limit(1)
 _NEXT_DUE = (
-    sa.select(*(T.c[name] for name in field_names(RunRecord)), T.c.project_id)
+    sa.select(*T.c[field_names(RunRecord)], T.c.project_id)
     .where(_DUE)
     .order_by(T.c.due_at)
     .limit(1)
@@ -40,7 +40,7 @@ def backlog(session: Session, status: str) -> tuple[int, datetime | None]:
 
 def next_notice(session: Session, now: datetime) -> tuple[str, ReviewRecord] | None:
     """A review whose webhook is due, with its project."""
-    columns = (*(reviews.c[name] for name in field_names(ReviewRecord)), reviews.c.project_id)
+    columns = (*reviews.c[field_names(ReviewRecord)], reviews.c.project_id)
     due = sa.select(*columns).where(reviews.c.notify_at.is_not(None), reviews.c.notify_at <= now)
     row = session.connection.execute(due.order_by(reviews.c.notify_at).limit(1)).first()
     return (row[-1], session.reviews.build(row)) if row else None

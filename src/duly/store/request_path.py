@@ -14,9 +14,7 @@ from duly.store.database import Database
 from duly.store.rows import field_names
 from duly.store.tables import keys, owners, projects, receipts
 
-_KEY = sa.select(*(keys.c[name] for name in field_names(KeyRecord)), keys.c.project_id).where(
-    keys.c.digest == sa.bindparam("digest")
-)
+_KEY = sa.select(*keys.c[field_names(KeyRecord)], keys.c.project_id).where(keys.c.digest == sa.bindparam("digest"))
 _STAMPS = sa.select(
     owners.c.user_id,
     owners.c.epoch,

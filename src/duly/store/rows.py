@@ -55,7 +55,7 @@ def _conditions(table: sa.Table, shape: Shape) -> list[Condition]:
 @lru_cache(1024)
 def _select(table: sa.Table, record: Any, shape: Shape, order: tuple[str, ...], limit: int | None) -> Any:
     ordering = [table.c[name[1:]].desc() if name[0] == "-" else table.c[name] for name in order]
-    columns = [table.c[name] for name in field_names(record)]
+    columns = table.c[field_names(record)]
     return sa.select(*columns).where(*_conditions(table, shape)).order_by(*ordering).limit(limit)
 
 
@@ -112,10 +112,10 @@ class Rows(Generic[R]):
 
     def scan(self, *extra: Condition, **where: Unpack[Where]) -> Iterator[R]:
         """All matching rows in key order, a batch at a time."""
-        names = [column.name for column in self.table.primary_key if column.name not in ("project_id", *where)]
-        key = sa.tuple_(*(self.table.c[name] for name in names))
+        names = tuple(column.name for column in self.table.primary_key if column.name not in ("project_id", *where))
+        key = sa.tuple_(*self.table.c[names])
         after: list[Condition] = []
-        while rows := self.find(*extra, *after, order=tuple(names), limit=BATCH, **where):
+        while rows := self.find(*extra, *after, order=names, limit=BATCH, **where):
             yield from rows
             if len(rows) < BATCH:
                 return
@@ -136,7 +136,7 @@ class Rows(Generic[R]):
     def columns(self, *names: str, limit: int | None = None, **where: Unpack[Where]) -> Sequence[Sequence[Any]]:
         """Some columns, which cost far less than whole records. Newest first."""
         shape, values = self._bind(where)
-        statement = sa.select(*(self.table.c[name] for name in names)).where(*_conditions(self.table, shape))
+        statement = sa.select(*self.table.c[names]).where(*_conditions(self.table, shape))
         return self.connection.execute(statement.order_by(self.table.c.created_at.desc()).limit(limit), values).all()
 
     def count(self, *extra: Condition, **where: Unpack[Where]) -> int:

@@ -17,7 +17,7 @@ R = TypeVar("R")
 TABLES: dict[type, sa.Table] = {r.MemoryRecord: t.statements}
 
 _LOCK = (
-    sa.select(*(t.owners.c[name] for name in field_names(r.Owner)))
+    sa.select(*t.owners.c[field_names(r.Owner)])
     .where(t.owners.c.project_id == sa.bindparam("project"), t.owners.c.user_id == sa.bindparam("user"))
     .with_for_update()
 )

@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from itertools import groupby
-from typing import Any
 
 import sentencex
 from py_rust_stemmers import SnowballStemmer
@@ -91,9 +90,7 @@ def words(text: str) -> list[str]:
     return out
 
 
-@cache
-def _stemmer(language: str) -> Any:
-    return SnowballStemmer(language)
+_stemmer = cache(SnowballStemmer)
 
 
 def stem(word: str, language: str = "english") -> str:

@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -64,8 +65,7 @@ def apply(call: Call, session: Session, plan: Plan, effects: Sequence[Callable[[
         if plan.purges:
             values["purged"] = revisions[user_id]
         if plan.doubts and user_id == plan.user_id:
-            totals = {key: owner.doubts.get(key, 0) + plan.doubts.get(key, 0) for key in owner.doubts | plan.doubts}
-            values["doubts"] = {key: count for key, count in totals.items() if count > 0}
+            values["doubts"] = dict(Counter(owner.doubts) + plan.doubts)  # The sum keeps only positive counts.
         if plan.set_aside and user_id == plan.user_id:
             values["set_aside"] = _set_aside(owner.set_aside, plan)
         session.owners.update(values, user_id=user_id)

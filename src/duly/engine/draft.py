@@ -62,18 +62,18 @@ class Draft:
         with self.call.peek() as session:
             return session.versions.among("statement_id", ids)
 
-    def _live(self, stored: Iterable[MemoryRecord], wanted: Callable[[MemoryRecord], bool]) -> list[MemoryRecord]:
+    def live(self, stored: Iterable[MemoryRecord], wanted: Callable[[MemoryRecord], bool]) -> list[MemoryRecord]:
         merged = {**{memory.id: memory for memory in stored}, **self.plan.memories}
         return [memory for memory in merged.values() if memory.status == "active" and wanted(memory)]
 
     def members(self, scope: Scope) -> list[MemoryRecord]:
         stored = self.view.index(scope.user_id).members({scope.topic: scope.properties})
-        return self._live(stored, lambda memory: Scope.of(memory) == scope)
+        return self.live(stored, lambda memory: Scope.of(memory) == scope)
 
     def with_text(self, scope: Scope, text: str) -> MemoryRecord | None:
         key = text_key(text)
         stored = self.view.index(scope.user_id).with_text(text)
-        return next(iter(self._live(stored, lambda m: text_key(m.content) == key and Scope.of(m) == scope)), None)
+        return next(iter(self.live(stored, lambda m: text_key(m.content) == key and Scope.of(m) == scope)), None)
 
     def candidates(self, claim: Claim, owner: str, selection: Selection) -> list[Candidate]:
         """What a claim might repeat or contradict: its neighbours, those of its occasion, and what was cited."""
@@ -83,7 +83,7 @@ class Draft:
             hits += ranking.best([index], selection, claim.occasion or "", claim.vectors.occasion, _NEIGHBOURS // 2)
         hits += ranking.best([index], selection, claim.text, None, _NEIGHBOURS // 2, alpha=0)
         stored = [*(memory for memory, _ in hits), *filter(None, map(index.get, sorted(claim.shown)))]
-        near = self._live(stored, lambda m: m.user_id == owner and selects(selection, m))
+        near = self.live(stored, lambda m: m.user_id == owner and selects(selection, m))
         vectors = {**index.vectors(memory.id for memory in near), **self.plan.vectors}
         found = [Candidate(m, vectors[m.id]) for m in near if m.id in vectors]
         found.sort(key=lambda candidate: float(candidate.vectors.content @ claim.vectors.content))
@@ -98,7 +98,7 @@ class Draft:
         index = self.view.index(memory.user_id)
         selection: Selection = {name: {} for name, topic in self.view.group.topics.items() if topic.open}
         hits = ranking.best([index], selection, memory.content, None, 3 * _NEIGHBOURS, alpha=0)
-        return self._live(
+        return self.live(
             [*(found for found, _ in hits), *index.with_text(memory.content), *index.reworded_parts()],
             lambda other: (
                 other.id != memory.id

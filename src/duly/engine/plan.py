@@ -1,5 +1,6 @@
 """A plan: everything that one commit will write, built without touching the store."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Unpack
@@ -27,7 +28,7 @@ class Plan:
     records: list[Row] = field(default_factory=list)
     edits: list[Edit] = field(default_factory=list)
     nudges: list[Nudge] = field(default_factory=list)
-    doubts: dict[str, int] = field(default_factory=dict)
+    doubts: Counter[str] = field(default_factory=Counter)
     set_aside: dict[tuple[str, str], bool] = field(default_factory=dict)  # By memory and receipt; False undoes it.
     conflicts: dict[str, int] = field(default_factory=dict)
     successors: dict[str, str] = field(default_factory=dict)
@@ -110,7 +111,7 @@ class Plan:
 
     def _shift(self, memory: MemoryRecord, nudge: Nudge, sign: int) -> None:
         if nudge["doubts"]:
-            self.doubts[memory.id] = self.doubts.get(memory.id, 0) + sign * nudge["doubts"]
+            self.doubts[memory.id] += sign * nudge["doubts"]
         # One user's opinion never moves a shared memory for the others.
         if memory.user_id == self.user_id and (nudge["confidence"] or nudge["evidence"]):
             confidence = round(min(1.0, max(0.05, memory.confidence + sign * nudge["confidence"])), 4)

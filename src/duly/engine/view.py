@@ -1,9 +1,8 @@
 """A fresh view of the memories that one operation reads."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from duly.engine.call import Call
-from duly.schema.config import Group
 from duly.schema.records import SHARED, MemoryRecord
 from duly.search.index import ScopeIndex
 
@@ -16,7 +15,7 @@ class View:
         self.user_id = user_id
         self.name = group or "default"
         self.stamps = call.stamps(user_id)
-        self.group: Group = call.config.group(self.name)
+        self.group = call.config.group(self.name)
         self._indexes: dict[str, ScopeIndex] = {}
 
     def index(self, owner: str) -> ScopeIndex:
@@ -32,6 +31,9 @@ class View:
     @property
     def indexes(self) -> list[ScopeIndex]:
         return [self.index(self.user_id), self.index(SHARED)] if self.user_id else [self.index(SHARED)]
+
+    def active(self, ids: Iterable[str]) -> list[MemoryRecord]:
+        return [found for key in ids for index in self.indexes if (found := index.get(key))]
 
     def default_topic(self, properties: Mapping[str, str]) -> str:
         return self.group.default_topic(self.user_id, properties)

@@ -14,7 +14,7 @@ from duly.erasure import redaction
 from duly.lessons import promotion
 from duly.schema import results as r
 from duly.schema.errors import ValidationError
-from duly.schema.records import MemoryRecord, OutcomeRecord, Tombstone, now
+from duly.schema.records import SHARED, MemoryRecord, OutcomeRecord, Tombstone, now
 from duly.schema.requests.memories import Forget, OneMemory
 from duly.schema.scope import selects
 from duly.store.session import Session
@@ -67,16 +67,14 @@ def all_of_user(draft: Draft) -> list[MemoryRecord]:
     """The user's own active memories in the group, as the plan leaves them. The oldest come first."""
     topics = draft.view.group.topics
     stored = draft.view.index(draft.plan.user_id).members({name: {} for name, topic in topics.items() if topic.open})
-    merged = {memory.id: memory for memory in stored} | draft.plan.memories
-    return sorted((m for m in merged.values() if m.status == "active" and m.user_id), key=lambda m: m.said_at)
+    return sorted(draft.live(stored, lambda m: m.user_id != SHARED), key=lambda m: m.said_at)
 
 
 def forget_all(draft: Draft, memories: Sequence[MemoryRecord]) -> None:
     """What a user has asked for in a chat, and then confirmed."""
-    call, plan = draft.call, draft.plan
     for memory in memories:
-        plan.change(memory, "deleted", status="deleted")
-        plan.records.append(tombstones.gone(call, memory))
+        draft.plan.change(memory, "deleted", status="deleted")
+        draft.plan.records.append(tombstones.gone(draft.call, memory))
 
 
 def erase_memory(call: Call, request: OneMemory) -> r.Empty:

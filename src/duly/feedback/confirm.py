@@ -24,15 +24,13 @@ def confirm(call: Call, request: Confirm) -> r.Outcome:
         offered = [memories[key] for key in outcome.conflicts if key in memories]
         if stray := set(request.retire) - {key for m in offered for key in (m.id, m.memory_id)}:
             raise ValidationError(f"{min(stray)} is not among this outcome's conflicts.")
-        if outcome.question == forgetting.EVERYTHING and all(
-            {m.id, m.memory_id} & set(request.retire) for m in offered
-        ):
+        chosen = {m.id for m in offered if m.id in request.retire or m.memory_id in request.retire}
+        if outcome.question == forgetting.EVERYTHING and len(chosen) == len(offered):
             held = forgetting.all_of_user(draft)
             forgetting.forget_all(draft, [memory for memory in held if memory.created_at <= outcome.created_at])
         for old in offered:
             successor = memories.get(outcome.successors.get(old.id, ""))
-            chosen = old.id in request.retire or old.memory_id in request.retire
-            _settle(draft, outcome, old, successor and draft.plan.current(successor), chosen)
+            _settle(draft, outcome, old, successor and draft.plan.current(successor), old.id in chosen)
         return amend(draft, outcome, refinable=False)
 
     return present.outcome(call, decide(call, first.user_id, first.group, decision, signal="confirm"))

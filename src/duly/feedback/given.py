@@ -25,7 +25,7 @@ class Given:
 def read(call: Call, request: GiveFeedback) -> Given:
     answer = find_answer(call, request)
     view, supports = View(call, answer.user_id, answer.group), call.runtime.interpreter.supports
-    shown = answer.active(view, list(dict.fromkeys(answer.matched + answer.cited)))
+    shown = view.active(dict.fromkeys(answer.matched + answer.cited))
     policy = next((m for m in shown if answer.named and view.group.topic(m.topic).protected), None)
     text = _correction(call, request, answer, shown)
     intent = classify(

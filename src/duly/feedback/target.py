@@ -5,9 +5,8 @@ from typing import Any
 
 from duly.engine.call import Call
 from duly.engine.lookup import find
-from duly.engine.view import View
 from duly.schema.errors import NotFoundError, ValidationError
-from duly.schema.records import MemoryRecord, ReceiptRecord
+from duly.schema.records import ReceiptRecord
 from duly.schema.requests.loop import GiveFeedback
 
 _PROVENANCE = ("framework", "workflow_version", "task_category", "agent", "node", "source")
@@ -35,9 +34,6 @@ class Answer:
     @property
     def receipt_id(self) -> str | None:
         return self.receipt.id if self.receipt else None
-
-    def active(self, view: View, ids: list[str]) -> list[MemoryRecord]:
-        return [found for key in ids for index in view.indexes if (found := index.get(key))]
 
 
 def find_answer(call: Call, request: GiveFeedback) -> Answer:

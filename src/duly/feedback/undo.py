@@ -57,7 +57,7 @@ def undo(call: Call, request: ById) -> r.Outcome:
             elif review and review.status == "open":
                 draft.plan.records.append(replace(review, status="rejected"))
         for old, successor in outcome.successors.items():
-            for memory in draft.load([successor]).values():
+            if memory := draft.get(successor):
                 draft.plan.annotate(memory, contests=[key for key in memory.contests if key != old])
         undone = withdraw_nudges(draft, outcome)
         draft.plan.records.append(replace(undone, undone_by=draft.plan.outcome_id, conflicts={}, refinable=False))

@@ -35,7 +35,7 @@ def withdraw_earlier(draft: Draft, given: Given) -> None:
 def vote(draft: Draft, given: Given) -> OutcomeRecord:
     answer = given.answer
     counts = answer.user_id and given.request.actor != "evaluator"
-    matched = answer.active(draft.view, answer.matched) if counts else []
+    matched = draft.view.active(answer.matched) if counts else []
     if given.intent.vote > 0:
         for memory in matched:
             draft.plan.nudge(memory, "reinforced" if memory.user_id else None, confidence=_PRAISE)
@@ -48,7 +48,7 @@ def vote(draft: Draft, given: Given) -> OutcomeRecord:
 
 
 def _blame(draft: Draft, memory: MemoryRecord, earlier: int) -> None:
-    doubts = earlier + draft.plan.doubts.get(memory.id, 0) + 1
+    doubts = earlier + draft.plan.doubts[memory.id] + 1
     if doubts < scores.DEMOTE_AT or memory.pinned:
         draft.plan.nudge(memory, None, doubts=1)
     else:
@@ -60,7 +60,7 @@ def _blame(draft: Draft, memory: MemoryRecord, earlier: int) -> None:
 def oppose_cited(draft: Draft, given: Given) -> None:
     """A thumbs-down counts against the lessons that it cites, unless its correction only says them again."""
     if given.intent.vote < 0 and not given.repeated:
-        cited = given.answer.active(draft.view, given.answer.cited)
+        cited = draft.view.active(given.answer.cited)
         promotion.oppose(draft, cited if given.answer.named else _followed(draft, given.answer.output, cited))
 
 

@@ -171,11 +171,8 @@ def withdraw(draft: Draft, outcome: OutcomeRecord) -> None:
         draft.plan.also_locks.add(SHARED)
         draft.effects.append(lambda session: session.stances.delete(user_id=outcome.user_id, outcome_id=outcome.id))
     for lesson in draft.load([stance.id for stance in stances if stance.supports]).values():
-        if (
-            lesson.status == "proposed"
-            and tally(draft, lesson).supporters == 1
-            and (review := review_of(draft, lesson))
-        ):
+        abandoned = lesson.status == "proposed" and tally(draft, lesson).supporters == 1
+        if abandoned and (review := review_of(draft, lesson)):
             draft.change(lesson, "deleted", status="deleted")
             draft.plan.edits.pop()
             draft.plan.records.append(replace(review, status="rejected"))

@@ -18,12 +18,12 @@ _RECENT = 5000  # How many of the latest receipts are searched for a memory.
 @dataclass(frozen=True)
 class Causes:
     feedback: dict[str, r.Feedback]  # By outcome.
-    credentials: dict[object, str]  # By a version's outcome or, for an edit in place, by its time.
+    credentials: dict[datetime, str]  # By a version's time.
 
 
 def of_versions(call: Call, memory: r.Memory, history: r.History) -> Causes:
     outcome_ids = {key for version in history if (key := version.source.outcome_id)}
-    credentials: dict[object, str] = {}
+    credentials = {}
     with call.read() as session:
         given = session.feedback.among("id", outcome_ids)
         for version in history:

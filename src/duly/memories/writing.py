@@ -19,14 +19,14 @@ from duly.schema.scope import Scope
 def remember(call: Call, request: Remember) -> r.Outcome:
     vectors = Vectors(call.runtime.embedder.embed([request.content])[0])
     pinned = request.pinned and request.actor != "agent"
+    described = request.model_dump(include={"applies_to", "name", "provenance", "expires_at"})
+    user_id = call.user(request.user_id)
 
     def decision(draft: Draft) -> OutcomeRecord:
         topic = request.topic or draft.view.default_topic(request.properties)
         if promotion.needs_review(draft, topic):
-            described = request.model_dump(include={"applies_to", "name", "provenance", "expires_at"})
-            lesson = promotion.propose(
-                draft, promotion.lesson_scope(draft, topic, request.properties), request.content, **described
-            )
+            scope = promotion.lesson_scope(draft, topic, request.properties)
+            lesson = promotion.propose(draft, scope, request.content, **described)
             return promotion.in_review(draft, lesson.id, promotion.SUGGESTED)
         scope = reconcile.scope_for(draft, topic, request.properties)
         if same := draft.with_text(scope, request.content):
@@ -41,16 +41,14 @@ def remember(call: Call, request: Remember) -> r.Outcome:
                 draft.may_change(same)
                 draft.change(same, "updated", pinned=pinned or same.pinned, applies_to=paths)
         else:
-            values = request.model_dump(include={"applies_to", "name", "provenance", "expires_at"})
             draft.credit(topic, user_id)
-            new = draft.create(scope, request.content, vectors, pinned=pinned, **values)
+            new = draft.create(scope, request.content, vectors, pinned=pinned, **described)
             if promotion.is_gated(draft, new):
                 contradictions.mark(draft, new)
             else:
                 _warn_of_pins(draft, new, vectors)
         return draft.conclude()
 
-    user_id = call.user(request.user_id)
     return present.outcome(call, decide(call, user_id, request.group, decision, actor=request.actor, signal="remember"))
 
 
@@ -77,6 +75,8 @@ def update(call: Call, request: UpdateMemory) -> r.Memory:
         if request.content:
             draft.credit(first.topic, call.user(request.user_id))
             values["content"] = reconcile.as_line_of(only_part(targets), request.content)
+        renewed = request.content or request.pinned
+        anew: dict[str, Any] = {"said_at": draft.plan.time, "ends_at": None} if renewed else {}
         for memory in targets:
             if not (memory.status == "proposed" and promotion.is_gated(draft, memory)):
                 require_active(memory, racing=True)
@@ -84,9 +84,6 @@ def update(call: Call, request: UpdateMemory) -> r.Memory:
             if request.pinned and request.actor == "agent":
                 raise ValidationError("An agent cannot pin a memory.")
             if any(getattr(memory, name) != value for name, value in values.items()):
-                anew: dict[str, Any] = (
-                    {"said_at": draft.plan.time, "ends_at": None} if request.content or request.pinned else {}
-                )
                 draft.change(memory, "updated", **(values | anew))
         draft.audit(request.id)
 

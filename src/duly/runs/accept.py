@@ -15,7 +15,7 @@ from duly.schema import tracing
 from duly.schema.chat import message_text, speakers, tool_call_text
 from duly.schema.config import Group
 from duly.schema.errors import ConflictError, ValidationError, forbidden
-from duly.schema.records import CLOCK_SLACK, SHARED, OutcomeRecord, RunRecord, new_id, now
+from duly.schema.records import CLOCK_SLACK, SHARED, RunRecord, new_id, now
 from duly.schema.requests.base import ById, in_utc
 from duly.schema.requests.runs import Add, Conversation, ListRuns
 from duly.schema.run_items import MASKED, Item, Skips, dump
@@ -62,8 +62,9 @@ def add(call: Call, request: Add) -> r.Run:
         session.lock(user_id)
         run = queue.enqueue(session, replace(run, receipt_id=_receipt_for(session, run, items)))
         save(session, call.trail(user_id, run.id, [run.id]))
+        accepted = show(call, session, run)
     call.runtime.work_arrived.set()
-    return _show(call, run, run, [], {})
+    return accepted
 
 
 def _receipt_for(session: Session, run: RunRecord, items: Sequence[Item]) -> str | None:
@@ -152,10 +153,11 @@ def _messages(conversation: Conversation, user_id: str) -> Iterator[Item]:
             yield base.but(text=tool_call_text(call), speaker="tool_call")
 
 
-def _show(
-    call: Call, run: RunRecord, leader: RunRecord, outcomes: Sequence[r.Outcome], known: dict[str, r.Memory]
-) -> r.Run:
-    """`leader` is the run that carried this one's items on from a buffer, or the run itself."""
+def show(call: Call, session: Session, run: RunRecord) -> r.Run:
+    # The run that carried this one's items on from a buffer, or the run itself.
+    leader = (run.merged_into and session.runs.first(id=run.merged_into)) or run
+    records = session.outcomes.among("id", {*run.outcome_ids, *leader.outcome_ids})
+    outcomes = present.outcomes(call, session, sorted(records, key=lambda record: record.created_at))
     operations = r.Operations()
     for outcome in outcomes:
         for change in outcome.changes:
@@ -163,6 +165,8 @@ def _show(
             getattr(operations, _OPERATIONS.get(change.action, "updated")).append(done)
     entries = run.skipped if leader is run else run.skipped + leader.skipped
     entries = [entry for entry in entries if entry.get("run_id", run.id) == run.id]
+    named = {key for entry in entries if (key := entry.get("memory_id"))}
+    known = present.as_memories(call, session, session.memories.of_memories(named))
     return r.Run(
         run_id=run.id,
         status=run.status,
@@ -189,14 +193,6 @@ def _show(
         created_at=run.created_at,
         updated_at=run.updated_at,
     )
-
-
-def show(call: Call, session: Session, run: RunRecord) -> r.Run:
-    leader = (run.merged_into and session.runs.first(id=run.merged_into)) or run
-    records: list[OutcomeRecord] = session.outcomes.among("id", {*run.outcome_ids, *leader.outcome_ids})
-    outcomes = present.outcomes(call, session, sorted(records, key=lambda record: record.created_at))
-    named = {key for entry in (*run.skipped, *leader.skipped) if (key := entry.get("memory_id"))}
-    return _show(call, run, leader, outcomes, present.as_memories(call, session, session.memories.of_memories(named)))
 
 
 def get_run(call: Call, request: ById) -> r.Run:

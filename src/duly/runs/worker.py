@@ -28,7 +28,7 @@ class Worker:
         self._runtime = runtime
         self._id = new_id()
         self._stopping = threading.Event()
-        self._held: dict[int, Job] = {}
+        self._held: set[Job] = set()
         count = runtime.settings.workers
         targets = [*[self._work] * count, self._tend, self._maintain, self._announce] if count else []
         self._threads = [threading.Thread(target=target, name="duly-worker", daemon=True) for target in targets]
@@ -50,11 +50,11 @@ class Worker:
         while not self._stopping.is_set():
             try:
                 if job := runner.claim(self._runtime):
-                    self._held[id(job)] = job
+                    self._held.add(job)
                     try:
                         runner.work(job)
                     finally:
-                        del self._held[id(job)]
+                        self._held.remove(job)
                 elif self._runtime.work_arrived.wait(_IDLE_SECONDS) and not self._stopping.is_set():
                     self._runtime.work_arrived.clear()
             except Exception as error:
@@ -85,7 +85,7 @@ class Worker:
             try:
                 health.beat(self._runtime, self._id)
                 health.follow_clock(self._runtime)
-                for job in list(self._held.values()):
+                for job in list(self._held):
                     with self._runtime.database.write(job.call.project_id) as session:
                         renewed = {"due_at": now() + timedelta(seconds=lease), "updated_at": now()}
                         session.runs.update(renewed, id=job.run.id, attempt=job.run.attempt, status="running")

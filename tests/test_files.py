@@ -50,6 +50,14 @@ def test_mem0s_fields_are_honoured(load, tmp_path):
         assert visa.expires_at == datetime(2999, 2, 1, tzinfo=UTC) and len(contents(duly, include_inactive=True)) == 6
 
 
+def test_users_with_one_agent_each_are_told_apart_whatever_their_column_is_called(load):
+    rows = [
+        {"memory": "Likes fish", "User": "ann", "agent_id": "chef"},
+        {"memory": "Runs", "User": "bo", "agent_id": "coach"},
+    ]
+    assert load(rows).returncode == 0
+
+
 def test_agents_are_merged_only_when_asked(load, toml, tmp_path):
     chef, coach = [row(0, "Likes fish", agent_id="chef")], [row(1, "Runs daily", agent_id="coach")]
     refused = load(chef + coach)

@@ -165,6 +165,7 @@ def test_an_export_never_overwrites_a_store_and_its_faults_are_named_on_import(n
             say(duly, [user("I keep bees.")])
     refused = command("export", source, "--store", source, check=False)
     assert refused.returncode == 1 and "is a database" in refused.stderr
+    assert "is a folder" in command("export", ".", "--store", source, check=False).stderr
 
     command("export", file, "--store", source)
     file.write_text("".join(file.read_text().splitlines(keepends=True)[:4]))

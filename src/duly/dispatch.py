@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -26,11 +26,9 @@ from duly.schema.errors import ConflictError, DulyError, ValidationError, forbid
 from duly.schema.inputs import parse, plain
 from duly.schema.records import SHARED, now
 from duly.schema.requests.base import ById, Request
+from duly.schema.routes import A, Q
 from duly.store.database import Duplicate
 from duly.text import secrets
-
-Q = TypeVar("Q", bound=Request)
-A = TypeVar("A", bound=BaseModel)
 
 
 def _bind(route: rt.Route[Q, A], handler: Callable[[Call, Q], A]) -> tuple[rt.Route[Any, Any], Callable[..., Any]]:

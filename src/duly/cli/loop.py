@@ -106,7 +106,8 @@ def feedback(
 ) -> None:
     """Judge an answer or a memory."""
     on_memory = signal in ("correct", "duplicate", "irrelevant")
-    if any((chips, rating, score, edited_output, fields, share) if on_memory else (duplicate_of, part_id)):
+    for_answers = any((chips, edited_output, fields, share)) or (rating, score) != (None, None)
+    if for_answers if on_memory else duplicate_of or part_id:
         raise ValidationError(f"One of these options does not go with the signal {signal}.")
     if signal in ("correct", "duplicate", "irrelevant"):
         result = duly.memories.feedback(

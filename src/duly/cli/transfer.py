@@ -118,7 +118,10 @@ def export(
     """Export a project or one user, with all history, for `duly import`."""
     from duly.transfer import archive
 
-    if (path := path or out) and path.is_file():
+    path = path or out
+    if path and path.is_dir():
+        raise ValidationError(f"{path} is a folder; name the file to write.")
+    if path and path.is_file():
         with path.open("rb") as existing:
             if existing.read(len(_SQLITE)) == _SQLITE:
                 raise ValidationError(

@@ -20,7 +20,7 @@ class Keys(Namespace):
     def create(
         self, role: names.KeyRole = "app", *, name: str | None = None, idempotency_key: str | None = None
     ) -> r.Key:
-        """Make an "app" or "admin" key. Its `key` is shown this once."""
+        """Make an "app", "admin" or "reviewer" key. Its `key` is shown this once."""
 
     @sends(routes.LIST_KEYS)
     def list(self) -> r.KeyList:

@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from duly.access import keys, tokens
 from duly.engine.call import Caller
 from duly.maintenance import health
-from duly.memories import browse, causes
+from duly.memories import browse, causes, writing
 from duly.schema import routes as rt
 from duly.schema.errors import AuthError, ConflictError, DulyError, NotFoundError
 from duly.schema.inputs import parse, plain
@@ -147,7 +147,7 @@ def deleted(visit: Admin) -> Response:
 
 @router.get("/memories/{memory_id}")
 def memory(visit: Admin, memory_id: str) -> Response:
-    call, found = visit.call, browse.memory(visit.call, parse(OneMemory, {"id": memory_id}))
+    call, found = visit.call, writing.current_memory(visit.call, parse(OneMemory, {"id": memory_id}).id)
     history = visit.do(rt.HISTORY, id=memory_id)
     return visit.page(
         "memory",

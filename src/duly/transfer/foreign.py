@@ -22,7 +22,8 @@ from duly.transfer.readers import column_name
 _NAMESPACE = "6f1d1c52-6f0b-4c0e-9a55-0d5a1b7d7a11"
 _KEPT = ("agent_id", "run_id", "session_id", "app_id", "actor_id", "tags", "categories", "role", "attributed_to")
 CONTENT = ("content", "memory", "text")
-COLUMNS = ("id", "user_id", "user", "userid", "group", "topic", "pinned", "status", "metadata", *dates.COLUMNS, *_KEPT)
+USER = ("user_id", "user", "userid")
+COLUMNS = ("id", *USER, "group", "topic", "pinned", "status", "metadata", *dates.COLUMNS, *_KEPT)
 # What spreadsheets write for a truth value in other languages.
 _TRUTHS = {
     **dict.fromkeys(("wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "prawda", "sant", "ja", "oui"), True),
@@ -51,7 +52,7 @@ class ForeignRow(Body):
 
     content: Text = Field(validation_alias=AliasChoices(*CONTENT))
     id: Label | None = None
-    user_id: Label | None = Field(None, validation_alias=AliasChoices("user_id", "user", "userid"))
+    user_id: Label | None = Field(None, validation_alias=AliasChoices(*USER))
     group: Label | None = None
     topic: Label | None = None
     properties: Labels = {}
@@ -92,7 +93,7 @@ def is_assistants(memory: MemoryRecord) -> bool:
 
 def names_something(column: str) -> bool:
     """Whether the column holds a name or a date, which has to stay exact."""
-    return column in ("id", "user", "userid", "group", "topic", "properties", *dates.COLUMNS) or column.endswith("_id")
+    return column in ("id", *USER, "group", "topic", "properties", *dates.COLUMNS) or column.endswith("_id")
 
 
 def _named(raw: dict[str, Any], order: dates.Order | None) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from duly.engine.call import Call
 from duly.schema.errors import ValidationError
-from duly.transfer import dates
+from duly.transfer import dates, foreign
 from duly.transfer.readers import Line, column_name, pages
 
 
@@ -26,7 +26,8 @@ def survey(lines: Iterable[Line], default_user: str | None) -> Survey:
             named = {column_name(key): value for key, value in row.items()}
             found.orders.update(filter(None, (dates.order_shown_by(named.get(name)) for name in dates.COLUMNS)))
             if named.get("agent_id"):
-                found.agents[str(named.get("user_id") or default_user or "")].add(str(named["agent_id"]))
+                user_id = next(filter(None, map(named.get, foreign.USER)), default_user or "")
+                found.agents[str(user_id)].add(str(named["agent_id"]))
     return found
 
 

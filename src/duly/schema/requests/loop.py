@@ -40,7 +40,9 @@ class Recall(Filtered):
         None, ge=0, le=10, description="Your own floor, in place of Duly's choice of what is relevant. 0 keeps all."
     )
     max_tokens: int | None = Field(None, ge=0, description="The budget of `context`.")
-    history: list[dict[str, Any] | str] = Field(default_factory=list, description="Recent messages. The last two explain a follow-up.")
+    history: list[dict[str, Any] | str] = Field(
+        default_factory=list, description="Recent messages. The last two explain a follow-up."
+    )
     paths: list[str] | None = Field(None, max_length=5000, description="The files in hand, for `applies_to`.")
     ask: bool = Field(False, description="Return a `question` if nothing reliable is known.")
     trace_id: Label | None = Field(None, description="Lets feedback name the answer by its trace.")

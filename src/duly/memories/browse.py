@@ -65,3 +65,39 @@ def memories(call: Call, request: Browse) -> r.MemoryList:
             status=request.status,
         )
         return present.memory_list(call, session, found, cursor)
+
+
+def receipts(call: Call, request: Browse) -> r.ReceiptList:
+    """`q` keeps those whose question or answer contains each of its words."""
+    with call.read() as session:
+        rows, user_id = session.receipts, call.user(request.user_id) or None
+        words = rows.containing(["query", "output"], request.q)
+        found, cursor = rows.page(20, request.cursor, *words, user_id=user_id, trace_id=request.trace_id)
+        return r.ReceiptList(receipts=[present.stored_receipt(call, session, x) for x in found], next_cursor=cursor)
+
+
+def feedback(call: Call, request: Browse) -> r.FeedbackList:
+    with call.read() as session:
+        rows, user_id = session.feedback, call.user(request.user_id) or None
+        parts = session.memories.of_memories([request.memory_id]) if request.memory_id else []
+        cited = rows.mentioning(["cited"], [part.id for part in parts] if request.memory_id else None)
+        found, cursor = rows.page(20, request.cursor, *cited, user_id=user_id, signal=request.signal)
+    return r.FeedbackList(feedback=[present.feedback(record) for record in found], next_cursor=cursor)
+
+
+def holdings(call: Call, user_id: str) -> dict[str, int]:
+    """What erasing a user would take of their own."""
+    with call.read() as session:
+        return {
+            "memories, of any status": session.memories.count_whole(user_id=user_id),
+            "receipts": session.receipts.count(user_id=user_id),
+            "pieces of feedback": session.feedback.count(user_id=user_id),
+            "runs": session.runs.count(user_id=user_id),
+            "stored items": session.items.count(user_id=user_id),
+        }
+
+
+def outcomes_of(call: Call, feedback: r.FeedbackList) -> dict[str, r.Outcome]:
+    with call.read() as session:
+        records = session.outcomes.among("id", [given.id for given in feedback])
+        return {outcome.id: outcome for outcome in present.outcomes(call, session, records)}

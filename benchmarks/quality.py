@@ -36,6 +36,7 @@ def suite(data, every):
         "Unseen corrections": corrections(datasets.UNSEEN),
         "Unseen, sent as comments": corrections(datasets.UNSEEN, "comment"),
         "Trades corrections": corrections(datasets.TRADES),
+        "Crafts corrections": corrections(datasets.CRAFTS),
         "Terse corrections": corrections(datasets.TERSE),
         "People's corrections": corrections(data / "sgd" / "corrections.jsonl"),
         "Corrections in other languages": corrections(datasets.LANGUAGES),

@@ -3,9 +3,12 @@
 import argparse
 from pathlib import Path
 
+import onnx
 import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from torch import nn
+
+LARGEST_FILE = 50_000_000
 
 
 class SmallWords(nn.Module):
@@ -20,12 +23,14 @@ class SmallWords(nn.Module):
         return self.values[tokens].float() * self.scales[tokens]
 
 
-def export(model, tokenizer, folder: Path, sample: dict[str, list[int]]) -> None:
+def options(folder: Path) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, default=Path("build", folder.name), help="folder of the checkpoint")
     parser.add_argument("--to", type=Path, default=folder)
-    options = parser.parse_args()
-    model.load_state_dict(torch.load(options.work / "checkpoint.pt")["model"])
+    return parser.parse_args()
+
+
+def export(model, tokenizer, options: argparse.Namespace, sample: dict[str, list[int]]) -> None:
     model.words = SmallWords(model.words.weight.data)
     torch.onnx.export(
         model.eval(),
@@ -46,4 +51,20 @@ def export(model, tokenizer, folder: Path, sample: dict[str, list[int]]) -> None
         reduce_range=True,
         weight_type=QuantType.QInt8,
     )
+    _split(options.to / "model.onnx")
     tokenizer.save(str(options.to / "tokenizer.json"), pretty=False)
+
+
+def _split(path: Path) -> None:
+    """Moves the weights of a large model into several files, since git hosts object to a file above 50 MB."""
+    for old in path.parent.glob("weights-*.bin"):
+        old.unlink()
+    if path.stat().st_size <= LARGEST_FILE:
+        return
+    model, number, filled = onnx.load(path), 1, 0
+    for tensor in (tensor for tensor in model.graph.initializer if len(tensor.raw_data) > 10_000):
+        if filled + len(tensor.raw_data) > LARGEST_FILE:
+            number, filled = number + 1, 0
+        filled += len(tensor.raw_data)
+        onnx.external_data_helper.set_external_data(tensor, f"weights-{number}.bin")
+    onnx.save(model, path)

@@ -3,19 +3,17 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
-WIDTH = 384
-DROPOUT = 0.1
-
 
 class BaseLayer(nn.Module):
-    def __init__(self, epsilon: float) -> None:
+    def __init__(self, width: int, epsilon: float, dropout: float) -> None:
         super().__init__()
-        self.query, self.key, self.value, self.mix = (nn.Linear(WIDTH, WIDTH) for _ in range(4))
-        self.widen, self.narrow = nn.Linear(WIDTH, 4 * WIDTH), nn.Linear(4 * WIDTH, WIDTH)
-        self.first_norm, self.second_norm = (nn.LayerNorm(WIDTH, epsilon) for _ in range(2))
+        self.dropout = dropout
+        self.query, self.key, self.value, self.mix = (nn.Linear(width, width) for _ in range(4))
+        self.widen, self.narrow = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
+        self.first_norm, self.second_norm = (nn.LayerNorm(width, epsilon) for _ in range(2))
 
     def finish(self, hidden: Tensor, attended: Tensor) -> Tensor:
         """`attended` has one slice for each head."""
         hidden = self.first_norm(hidden + self.mix(attended.transpose(-2, -3).flatten(-2)))
         change = self.narrow(functional.gelu(self.widen(hidden)))
-        return self.second_norm(hidden + functional.dropout(change, DROPOUT, self.training))
+        return self.second_norm(hidden + functional.dropout(change, self.dropout, self.training))

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import torch
 
-BATCH_TOKENS = 1300
 SAVE_SECONDS = 180
 
 
@@ -20,20 +19,20 @@ def options(description, name, passes):
     return parser.parse_args()
 
 
-def batches(rows, chance):
+def batches(rows, tokens, chance):
     """Of similar lengths, so that little is padding."""
     rows.sort(key=lambda row: len(row[1].tokens) + 3 * chance.random())
     found = [[]]
     for row in rows:
-        if (len(found[-1]) + 1) * len(row[1].tokens) > BATCH_TOKENS:
+        if (len(found[-1]) + 1) * len(row[1].tokens) > tokens:
             found.append([])
         found[-1].append(row)
     chance.shuffle(found)
     return found
 
 
-def train(model, options, draw, loss_of):
-    """`draw` gives one pass's (example, packed input) rows, and its first and last learning rate."""
+def train(model, options, draw, rate, loss_of):
+    """`draw` gives one pass's batches, and `rate` the learning rate after so many passes, such as 2.5."""
     trained = [weights for weights in model.parameters() if weights.requires_grad]
     optimizer = torch.optim.AdamW(trained, weight_decay=0.01, betas=(0.9, 0.98), fused=True)
     options.work.mkdir(parents=True, exist_ok=True)
@@ -50,12 +49,10 @@ def train(model, options, draw, loss_of):
         checkpoint.with_suffix(".new").replace(checkpoint)
 
     for number in range(done[0], options.passes):
-        chance = random.Random(number)
-        rows, (first_rate, last_rate) = draw(number, chance)
-        steps = batches(rows, chance)
+        steps = draw(number, random.Random(number))
         losses, saved_at = [], time.monotonic()
         for step in range(done[1] if number == done[0] else 0, len(steps)):
-            optimizer.param_groups[0]["lr"] = first_rate + (last_rate - first_rate) * step / len(steps)
+            optimizer.param_groups[0]["lr"] = rate(number + step / len(steps))
             loss = loss_of(steps[step])
             (loss / 16).backward()
             torch.nn.utils.clip_grad_norm_(trained, 2.0)

@@ -18,7 +18,7 @@ from training.judge.examples import family_cases
 # the hard benchmark.
 HARMED, DOUBTED, HARMED_IN_CHAT, DOUBTED_IN_CHAT, TAKEN_FOR_A_REPEAT = 0.011, 0.085, 0.008, 0.06, 0.01
 LOST_COMMENTS = 0.025
-LEAST_SURE = 0.955  # Below this, the benchmarks show more harm than the tuning cases do.
+LEAST_SURE, LEAST_DOUBT = 0.9, 0.22  # Below these, the benchmarks show more harm and doubt than the tuning cases do.
 STEPS = [step / 200 for step in range(1, 200)]
 
 
@@ -50,7 +50,8 @@ def caught(wanted, label, rows, **limits):
 
 def retire_and_ask(name, rows, harmed, doubted):
     retire = next(t for t in STEPS if t >= LEAST_SURE and wrongly(Verdict.REPLACED, "r", rows, retire=t) <= harmed)
-    ask = next(t for t in STEPS if wrongly(Verdict.DOUBTFUL, "rp", rows, retire=retire, ask=t) <= doubted)
+    steps = (t for t in STEPS if t >= LEAST_DOUBT)
+    ask = next(t for t in steps if wrongly(Verdict.DOUBTFUL, "rp", rows, retire=retire, ask=t) <= doubted)
     retired = caught({Verdict.REPLACED}, "r", rows, retire=retire)
     offered = caught({Verdict.REPLACED, Verdict.DOUBTFUL}, "r", rows, retire=retire, ask=ask)
     print(f"{name}: {retired:.1%} retired, {offered:.1%} retired or offered")

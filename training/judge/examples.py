@@ -104,9 +104,6 @@ def variants(cases: list[Case], chance: random.Random) -> list[Example]:
         ):
             content, about = chance.choice(chance.choice(strangers).memories)
             example.memories.append(Memory(content, about, "unknown", english=not case.english))
-        if case.lasting is not None and case.memories and not case.request and chance.random() < 0.1:
-            # Extraction asks about a sentence with no memories beside it.
-            examples.append(replace(example, memories=[]))
         examples.append(example)
     return [_roughen(_thin(example, chance), chance) for example in examples]
 

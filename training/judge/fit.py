@@ -3,31 +3,22 @@
 python -m training.judge.fit [--data DIR] [--work DIR] [--passes N]
 """
 
+import zlib
+
 import torch
 from torch.nn import functional
 
 from duly.text.judge.model import COMPATIBLE, FOREIGN, FRAGMENT, LASTING, PARTLY, REPLACED, SAME, WRONG
 from duly.text.judge.packing import pack
-from training import loop
-from training.judge import examples, network
+from training import adapters, loop
+from training.judge import examples, network, passages
 
-# For each pass: its share of the single cases, of the families, of HARD and of HARDEST, and its first and last rate.
-PASSES = [
-    (1, 0, 0, 0, 1e-5, 9e-5),
-    (0.5, 1, 1, 0, 9e-5, 4e-5),
-    (0.5, 1, 1, 0, 4e-5, 0),
-    (0.005, 0.015, 0.05, 0, 5e-6, 8e-5),
-    (0.04, 0.17, 1, 0, 8e-5, 7e-5),
-    (0.04, 0.17, 1, 0, 7e-5, 5e-5),
-    (0.04, 0.17, 1, 0, 5e-5, 2.5e-5),
-    (0.04, 0.17, 1, 0, 2.5e-5, 0),
-    (0.08, 0.17, 0.3, 1, 5e-5, 3e-5),
-    (0.08, 0.17, 0.3, 1, 3e-5, 0),
-    (0.03, 0.06, 0.1, 0.6, 2e-5, 0),
-]
-# The kinds that the model is slowest to learn.
-HARD = {"bare", "besides", "confirmations", "elsewhere", "everyday", "lives", "lookalikes", "oblique"}
-HARDEST = {"several", "starts", "strangers"}
+# A pass is one of five slices of the data, so that an unfinished model can be tried, and data added, between them.
+SLICES, PASSES = 5, 8
+WARM_UP = 0.1  # Of a pass.
+RATE, LAST_RATE = 6e-4, 2.5e-4  # The first falls evenly to 0 before the last pass, and the second during it.
+SLOW_TO_LEARN = ("labels", "pooling", "repeats", "several", "starts")  # The last pass has all of these kinds besides.
+BATCH_TOKENS = 900
 FROZEN_LAYERS = 3
 ALLOWED = {
     None: [COMPATIBLE],
@@ -89,29 +80,30 @@ def loss_of(example, laid, output):
 
 
 def main():
-    options = loop.options(__doc__, "judge", len(PASSES))
+    options = loop.options(__doc__, "judge", PASSES)
     model, tokenizer = network.pretrained()
+    adapters.adapt(model.layers)
     model.layers[:FROZEN_LAYERS].requires_grad_(False)
-    kinds = {path.stem.partition("-")[0] for path in (examples.DATA / "families").iterdir()}
-    sources = [examples.single_cases(options.data)]
-    for chosen in (kinds - HARD - HARDEST, HARD, HARDEST):
-        cases = [case for kind in sorted(chosen) for case in examples.family_cases("families", f"{kind}-*.txt")]
-        sources.append(examples.shortlisted(cases))
+    model.pool.weight.requires_grad_(False)
+    cases = examples.single_cases(options.data) + examples.shortlisted(examples.family_cases("families"))
+    cases += passages.cases()
 
     def draw(number, chance):
-        *shares, first_rate, last_rate = PASSES[number]
-        cases = []
-        for source, share in zip(sources, shares, strict=True):
-            cases += chance.sample(source, round(share * len(source)))
-        return [(example, packed(tokenizer, example)) for example in examples.variants(cases, chance)], (
-            first_rate,
-            last_rate,
-        )
+        drawn = [case for case in cases if zlib.crc32(case.wordings[0].encode()) % SLICES == number % SLICES]
+        if number == PASSES - 1:
+            slow = [case for kind in SLOW_TO_LEARN for case in examples.family_cases("families", f"{kind}-*.txt")]
+            drawn += examples.shortlisted(slow)
+        rows = [(example, packed(tokenizer, example)) for example in examples.variants(drawn, chance)]
+        return loop.batches(rows, BATCH_TOKENS, chance)
+
+    def rate(passes):
+        start, end, highest = (0, PASSES - 1, RATE) if passes < PASSES - 1 else (PASSES - 1, PASSES, LAST_RATE)
+        return highest * min((passes - start) / WARM_UP, (end - passes) / (end - start))
 
     def loss(batch):
         return sum(loss_of(*row, output) for row, output in zip(batch, run(model, batch).unbind(), strict=True))
 
-    loop.train(model, options, draw, loss)
+    loop.train(model, options, draw, rate, loss)
 
 
 if __name__ == "__main__":

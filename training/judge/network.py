@@ -15,13 +15,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from duly.text.judge.model import WRONG
-from training.layer import WIDTH, BaseLayer
+from training.layer import BaseLayer
 
-BASE = "cross-encoder/nli-deberta-v3-xsmall"
-REVISION = "a150876415327c80daeff35ca6f68f5ed8cf5c24"
-HEADS, LAYERS = 6, 12
+BASE = "cross-encoder/nli-deberta-v3-base"
+REVISION = "6c749ce3425cd33b46d187e45b92bbf96ee12ec7"
+WIDTH, HEADS, LAYERS = 768, 12, 12
 REACH = 64  # Longer distances count as this one.
-COMMON_TOKENS = 52_000  # The base's vocabulary is ordered by frequency. Keeping all of it would pass 50 MB.
+COMMON_TOKENS = 52_000  # The base's vocabulary is ordered by frequency. Rarer words are read in pieces.
 
 
 class Layer(BaseLayer):
@@ -43,7 +43,7 @@ class Network(nn.Module):
         self.words = nn.Embedding(vocabulary, WIDTH).requires_grad_(False)
         self.word_norm = nn.LayerNorm(WIDTH, 1e-7).requires_grad_(False)
         self.distances = nn.Parameter(torch.zeros(2 * REACH, WIDTH), requires_grad=False)
-        self.layers = nn.ModuleList(Layer(1e-7) for _ in range(LAYERS))
+        self.layers = nn.ModuleList(Layer(WIDTH, 1e-7, dropout=0) for _ in range(LAYERS))
         self.pool, self.output = nn.Linear(WIDTH, WIDTH), nn.Linear(WIDTH, WRONG + 1)
 
     def forward(self, tokens: Tensor, positions: Tensor, segments: Tensor) -> Tensor:

@@ -33,6 +33,7 @@ HARD = {"en-clipped", "en-later-turns", "en-news", "en-not-meant", "en-what-it-p
 HARD |= {f"en-among-{number}" for number in range(1, 5)}
 HARDEST = {"en-errands", "en-friendly-1", "en-friendly-2", "en-passwords", "en-pretending"}
 REQUEST_WEIGHT = 2.5  # Requests are rare, and a missed one is noticed at once.
+BATCH_TOKENS = 1300
 FROZEN_LAYERS = 3
 COLUMNS = REFERENT + 1
 FLAG_WEIGHTS = {BEGINS: 1.5, ENDS: 1.5, LEANS: 0.5, SECRET: 3, REFERENT: 0.5}
@@ -106,7 +107,7 @@ def main():
     )
 
     def draw(number, chance):
-        size, share, hard_share, hardest_share, *rates = PASSES[number]
+        size, share, hard_share, hardest_share, _, _ = PASSES[number]
 
         def some(rows, part):
             return chance.sample(rows, round(part * len(rows)))
@@ -114,9 +115,14 @@ def main():
         drawn = some(examples.variants(others + some(unmarked, share), chance), size)
         drawn += some(examples.variants(hard, chance), hard_share)
         drawn += some(examples.variants(hardest, chance), hardest_share)
-        return [(e, pack(tokenizer, e.message.text, Before(e.assistant.text, e.user.text))) for e in drawn], rates
+        rows = [(e, pack(tokenizer, e.message.text, Before(e.assistant.text, e.user.text))) for e in drawn]
+        return loop.batches(rows, BATCH_TOKENS, chance)
 
-    loop.train(model, options, draw, lambda batch: loss_of(model, batch))
+    def rate(passes):
+        *_, first, last = PASSES[int(passes)]
+        return first + (last - first) * (passes % 1)
+
+    loop.train(model, options, draw, rate, lambda batch: loss_of(model, batch))
 
 
 if __name__ == "__main__":

@@ -12,11 +12,11 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from duly.text.reader.packing import ASSISTANT, BEGINS, EARLIER, ENDS, LEANS, NEW_LINE, REFERENT, SECRET
-from training.layer import WIDTH, BaseLayer
+from training.layer import BaseLayer
 
 BASE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
-HEADS, LAYERS, PLACES = 12, 12, 512
+WIDTH, HEADS, LAYERS, PLACES = 384, 12, 12, 512
 VOCABULARY = 69_000  # More would pass 50 MB.
 # How much each language counts when the vocabulary is chosen. Others are still read, in smaller pieces.
 LANGUAGES = {"en": 10, **dict.fromkeys(["zh", "es", "fr", "de", "pt", "ru", "ar", "hi", "ja", "id", "bn", "ur"], 1)}
@@ -40,7 +40,7 @@ class Network(nn.Module):
         self.places = nn.Embedding(PLACES, WIDTH).requires_grad_(False)
         self.word_norm = nn.LayerNorm(WIDTH, 1e-12).requires_grad_(False)
         self.roles = nn.Embedding(EARLIER + 1, WIDTH).requires_grad_(False)
-        self.layers = nn.ModuleList(Layer(1e-12) for _ in range(LAYERS))
+        self.layers = nn.ModuleList(Layer(WIDTH, 1e-12, dropout=0.1) for _ in range(LAYERS))
         self.output = nn.Linear(WIDTH, REFERENT + 1)
 
     def forward(self, tokens: Tensor, roles: Tensor) -> Tensor:

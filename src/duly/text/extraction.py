@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from duly.schema.config import Topic
 from duly.schema.run_items import Item, Skips
 from duly.text import wording
+from duly.text.judge import model as judge
 from duly.text.listening import Heard
 from duly.text.reader.model import Span
 from duly.text.reader.packing import KEPT
@@ -18,6 +19,8 @@ Router = Callable[[str, Mapping[str, Topic], bool], str]
 # How long a passing state counts as current. Two days cover all of tomorrow, in any time zone.
 _LASTS = {"day": timedelta(days=2), "week": timedelta(days=14), "month": timedelta(days=62)}
 _SURE = 0.75
+_LEAST_ODDS = 0.4  # Of keeping a passage: the reader's times the judge's.
+_NOTHING_LASTING = "It states nothing lasting."
 _ASKING = ("remember", "field", "forget")
 _ADJACENT, _JOINABLE = 12, 400  # Characters: between two passages, and of the first.
 _SUMMARY_TERMS = 3
@@ -35,7 +38,7 @@ def facts(heard: Heard, topics: Mapping[str, Topic], route: Router, skips: Skips
     elif routes and all(topic.transient for topic in routes.values()):
         return _piece_of_a_lesson(heard, routes, route, skips)
     else:
-        found = list(_statements(heard))
+        found = list(_statements(heard, skips))
         _explain(heard, skips)
     for item in (item for item, _ in found if len(item.text) > _LONGEST):
         skips.add(item, "It is too long to be one statement.")
@@ -53,7 +56,7 @@ def ends_at(spans: Sequence[Span], said_at: datetime) -> datetime | None:
     return said_at + max(_LASTS[span.mark] for span in spans) if passing else None
 
 
-def _statements(heard: Heard) -> Iterator[tuple[Item, bool]]:
+def _statements(heard: Heard, skips: Skips) -> Iterator[tuple[Item, bool]]:
     """Each fact, and whether it is about how to answer."""
     turn, marked = heard.turn, heard.marked
     asked = marked.having("remember", "field") if turn.speaker == "user" else []
@@ -72,13 +75,25 @@ def _statements(heard: Heard) -> Iterator[tuple[Item, bool]]:
             earlier = heard.earlier.origins if heard.earlier and marked.referent and marked.referent.turn else []
             item = item.but(text=joined + text, leans=True, own_from=len(joined), earlier=earlier)
         elif spans[0].leans and not (asked or wording.tells_of_change(text) or wording.is_about_self(text)):
+            skips.add(turn, "It leans on something outside the message.")
             continue
-        yield item.but(text=wording.dated(item.text, item.said_day)), spans[0].mark == "style"
+        if asked or turn.speaker != "user" or _worth_keeping(item.text, spans[0].chance):
+            yield item.but(text=wording.dated(item.text, item.said_day)), spans[0].mark == "style"
+        else:
+            skips.add(turn, _NOTHING_LASTING)
     if asked and not passages and (fields := marked.having("field")):
         if value := heard.words(fields[-1].end).strip(" ,:"):
             yield base.but(text=f"{heard.text_of(fields[-1])} {value}", about=heard.text_of(fields[-1])), False
     elif asked and not passages and (pointed_at := _rest(heard, asked) or heard.referent):
         yield base.but(text=wording.dated(pointed_at, base.said_day)), False
+
+
+def _worth_keeping(text: str, chance: float) -> bool:
+    """The reader knows whose words they are. The judge is larger, and better knows a fact from a passing remark."""
+    reading = judge.shipped().read(text)
+    if not (reading.english and reading.whole):
+        return True
+    return chance * reading.lasting >= _LEAST_ODDS * (1 - chance) * (1 - reading.lasting)
 
 
 def _passages(heard: Heard) -> list[tuple[list[Span], str]]:
@@ -125,9 +140,7 @@ def _explain(heard: Heard, skips: Skips) -> None:
             span = next(spans, None)
         if span is None or span.start >= end:
             asks = is_question(heard.turn.text[start:end])
-            skips.add(heard.turn, "It is a question." if asks else "It states nothing lasting.")
-    if not heard.referent and any(span.leans for span in heard.marked.spans) and not any(_statements(heard)):
-        skips.add(heard.turn, "It leans on something outside the message.")
+            skips.add(heard.turn, "It is a question." if asks else _NOTHING_LASTING)
 
 
 def _piece_of_a_lesson(heard: Heard, topics: Mapping[str, Topic], route: Router, skips: Skips) -> list[Item]:

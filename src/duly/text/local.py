@@ -199,6 +199,8 @@ def _verdicts(
         again = claim.explicit and claim.occasion and memory.occasion == claim.occasion
         least = _RETIRE_EARLIER_CORRECTION if again else retire
         verdict = verdict_on(opinion, list(opinions.values()), retire=least, ask=ask, same=limits.same)
+        if claim.aside and opinion.same > 0.5 and content_stems(claim.text) <= content_stems(memory.content):
+            verdict = Verdict.SAME  # Praise that only echoes a memory is no new one.
         alike = verdict is Verdict.SAME or (verdict is None and words(claim.text) == words(memory.content))
         if alike and differ_in_a_detail(claim.text, memory.content):
             verdict = Verdict.DOUBTFUL if claim.explicit else None

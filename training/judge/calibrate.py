@@ -16,9 +16,10 @@ from training.judge.examples import family_cases
 
 # The shares of cases that the thresholds may get wrong. Harm and doubt are two or three times as common on
 # the hard benchmark.
-HARMED, DOUBTED, HARMED_IN_CHAT, DOUBTED_IN_CHAT, TAKEN_FOR_A_REPEAT = 0.011, 0.085, 0.008, 0.06, 0.01
+HARMED, DOUBTED, HARMED_IN_CHAT, DOUBTED_IN_CHAT, TAKEN_FOR_A_REPEAT = 0.011, 0.085, 0.012, 0.06, 0.01
 LOST_COMMENTS = 0.025
-LEAST_SURE, LEAST_DOUBT = 0.9, 0.22  # Below these, the benchmarks show more harm and doubt than the tuning cases do.
+# Below these, the benchmarks show more harm and doubt than the tuning cases do.
+LEAST_SURE, LEAST_SURE_IN_CHAT, LEAST_DOUBT = 0.9, 0.96, 0.22
 STEPS = [step / 200 for step in range(1, 200)]
 
 
@@ -48,8 +49,8 @@ def caught(wanted, label, rows, **limits):
     )
 
 
-def retire_and_ask(name, rows, harmed, doubted):
-    retire = next(t for t in STEPS if t >= LEAST_SURE and wrongly(Verdict.REPLACED, "r", rows, retire=t) <= harmed)
+def retire_and_ask(name, rows, least, harmed, doubted):
+    retire = next(t for t in STEPS if t >= least and wrongly(Verdict.REPLACED, "r", rows, retire=t) <= harmed)
     steps = (t for t in STEPS if t >= LEAST_DOUBT)
     ask = next(t for t in steps if wrongly(Verdict.DOUBTFUL, "rp", rows, retire=retire, ask=t) <= doubted)
     retired = caught({Verdict.REPLACED}, "r", rows, retire=retire)
@@ -92,8 +93,8 @@ def main():
     same = next(t for t in STEPS if t >= 0.5 and wrongly(Verdict.SAME, "s", rows, same=t) <= TAKEN_FOR_A_REPEAT)
     print(f"repeats: {caught({Verdict.SAME}, 's', rows, same=same):.1%} recognised")
     limits = Thresholds(
-        *retire_and_ask("corrections", corrections, HARMED, DOUBTED),
-        *retire_and_ask("chat", chat, HARMED_IN_CHAT, DOUBTED_IN_CHAT),
+        *retire_and_ask("corrections", corrections, LEAST_SURE, HARMED, DOUBTED),
+        *retire_and_ask("chat", chat, LEAST_SURE_IN_CHAT, HARMED_IN_CHAT, DOUBTED_IN_CHAT),
         same,
         worth_keeping("comments", corrections, LOST_COMMENTS),
     )

@@ -12,9 +12,7 @@ from training.reader import network
 
 if __name__ == "__main__":
     options = exporting.options(FOLDER)
-    options = exporting.options(FOLDER)
     model, tokenizer = network.pretrained()
-    model.load_state_dict(torch.load(options.work / "checkpoint.pt")["model"])
     model.load_state_dict(torch.load(options.work / "checkpoint.pt")["model"])
     sample = pack(tokenizer, "A message.", Before("A question?"))
     exporting.export(model, tokenizer, options, {"tokens": sample.tokens, "roles": sample.roles})

@@ -211,3 +211,9 @@ def test_what_leaves_a_summary_stays_findable(open_duly, toml):
         say(duly, [user(fact)])
     assert contents(duly) == ["I am vegan.\nMy sister is a pilot.", "I keep bees.", "I play the oboe."]
     assert duly.memories.search("bees", user_id="mira")[0].content == "I keep bees."
+
+
+@pytest.mark.parametrize("remark", ["Off to the hardware shop then.", "round robin for 6 teams how many games"])
+def test_a_remark_that_only_looks_like_a_fact_is_not_kept(one, remark):
+    say(one, turns(remark))
+    assert contents(one) == []

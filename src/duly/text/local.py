@@ -125,7 +125,8 @@ class LocalInterpreter:
         bare = wording.is_bare_choice(claim.text) and wording.is_bare_choice(memory.content)
         if not (claim.explicit and claim.occasion and memory.occasion and bare):
             return False
-        if not (opinion.readable and opinion.subject) or opinion.same >= 0.5:
+        suspected = opinion.subject or opinion.changed >= shipped().thresholds.ask
+        if not (opinion.readable and suspected) or opinion.same >= 0.5:
             return False
         asked, asked_before, before = self._vectors.embed([claim.occasion, memory.occasion, memory.content])
         return float(asked @ asked_before) >= _SAME_REQUEST and float(before @ claim.vectors.content) >= _SAME_KIND

@@ -2218,7 +2218,6 @@ export interface components {
             /**
              * Properties
              * @description Values of the properties that topics are scoped by.
-             * @default {}
              */
             properties?: {
                 [key: string]: string;
@@ -2291,7 +2290,6 @@ export interface components {
             /**
              * Properties
              * @description Values of the properties that topics are scoped by.
-             * @default {}
              */
             properties?: {
                 [key: string]: string;
@@ -2328,7 +2326,6 @@ export interface components {
             /**
              * History
              * @description Recent messages. The last two explain a follow-up.
-             * @default []
              */
             history?: ({
                 [key: string]: unknown;
@@ -2375,7 +2372,6 @@ export interface components {
             /**
              * Properties
              * @description Values of the properties that topics are scoped by.
-             * @default {}
              */
             properties?: {
                 [key: string]: string;
@@ -2571,7 +2567,6 @@ export interface components {
             /**
              * Properties
              * @description Values of the properties that topics are scoped by.
-             * @default {}
              */
             properties?: {
                 [key: string]: string;
@@ -2620,7 +2615,6 @@ export interface components {
             /**
              * Properties
              * @description Values of the properties that topics are scoped by.
-             * @default {}
              */
             properties?: {
                 [key: string]: string;
@@ -2674,7 +2668,6 @@ export interface components {
             /**
              * Properties
              * @description Values of the properties that topics are scoped by.
-             * @default {}
              */
             properties?: {
                 [key: string]: string;
@@ -2735,7 +2728,6 @@ export interface components {
             /**
              * Properties
              * @description Values of the properties that topics are scoped by.
-             * @default {}
              */
             properties?: {
                 [key: string]: string;
@@ -3036,7 +3028,6 @@ export interface components {
             /**
              * Properties
              * @description Values of the properties that topics are scoped by.
-             * @default {}
              */
             properties?: {
                 [key: string]: string;
@@ -3073,7 +3064,6 @@ export interface components {
             /**
              * History
              * @description Recent messages. The last two explain a follow-up.
-             * @default []
              */
             history?: ({
                 [key: string]: unknown;

@@ -9,10 +9,10 @@ from torch import Tensor, nn
 RANK, SCALE = 16, 2
 
 
-def _as_bytes(weight: Tensor, bias: Tensor | None) -> torch.ScriptObject:
+def _as_bytes(weight: Tensor) -> torch.ScriptObject:
     scales = weight.abs().amax(1).double() / 63
     rounded = torch.quantize_per_channel(weight, scales, torch.zeros(len(weight), dtype=torch.long), 0, torch.qint8)
-    return torch.ops.quantized.linear_prepack(rounded, bias)
+    return torch.ops.quantized.linear_prepack(rounded, None)
 
 
 def _times(rows: Tensor, matrix: torch.ScriptObject) -> Tensor:
@@ -38,10 +38,7 @@ class Adapted(nn.Module):
         self.bias = fixed.bias
         self.down = nn.Parameter(torch.randn(fixed.in_features, RANK) / (3 * fixed.in_features) ** 0.5)
         self.up = nn.Parameter(torch.zeros(RANK, fixed.out_features))
-        self._matrix, self._transposed = (
-            _as_bytes(fixed.weight.data, None),
-            _as_bytes(fixed.weight.data.T.contiguous(), None),
-        )
+        self._matrix, self._transposed = _as_bytes(fixed.weight.data), _as_bytes(fixed.weight.data.T.contiguous())
 
     def forward(self, rows: Tensor) -> Tensor:
         flat = rows.flatten(0, -2)

@@ -3,13 +3,12 @@
 import random
 from collections.abc import Iterator
 from itertools import pairwise
-from pathlib import Path
 
 from duly.text.words import is_question, sentence_spans, sentences
+from training.judge.examples import DATA
 from training.judge.families import Case
 from training.reader import chats
 
-DATA = Path(__file__).parents[1] / "data"
 # Their unmarked sentences are someone else's or made up, which a passage alone does not show.
 NEED_THE_MESSAGE = ("borrowed", "frames", "not-meant", "others", "passwords", "pretending", "reviews", "whose-words")
 KEPT, DROPPED, QUESTIONS = 3000, 3000, 300

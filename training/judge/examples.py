@@ -120,14 +120,14 @@ def _said_again(example: Example, earlier: str, chance: random.Random) -> Exampl
 
 
 def _thin(example: Example, chance: random.Random) -> Example:
-    """Leaves out memories that share no word with anything that matters, which teach little for their cost."""
+    """Leaves out some memories that share no word with anything that matters, which teach less for their cost."""
 
     def long_words(text: str) -> set[str]:
         return {word[:5] for word in re.findall(r"\w{4,}|\d+", text.lower())} - {"user"}
 
     named = [memory for memory in example.memories if memory.label]
     said = long_words(" ".join([example.statement, example.request or "", *(m.content for m in named)]))
-    kept = [m for m in example.memories if m.label or chance.random() < (0.95 if said & long_words(m.content) else 0.4)]
+    kept = [m for m in example.memories if m.label or chance.random() < (0.95 if said & long_words(m.content) else 0.7)]
     # With its target gone, a statement that stands alone must not fall on a sibling.
     if len(kept) > len(named) > 0 and all(m.wrong_words == "" for m in named) and chance.random() < 0.06:
         kept = [memory for memory in kept if not memory.label]

@@ -86,7 +86,8 @@ def unruly_model(seed, calm):
         roll = 1 if calm.is_set() else chance.random()
         if roll < 0.05:
             calm.wait(5)
-        return (chance.choice([429, 500]), {}) if roll < 0.2 else echo_facts(body)
+        # A killed worker may have sent no body.
+        return (chance.choice([429, 500]), {}) if roll < 0.2 or not body else echo_facts(body)
 
     return answer
 

@@ -1,6 +1,7 @@
 """The audit log."""
 
 from duly.engine.call import Call
+from duly.engine.present import copied
 from duly.schema import results as r
 from duly.schema.requests.admin import ListAudit
 
@@ -12,13 +13,5 @@ def list_audit(call: Call, request: ListAudit) -> r.AuditList:
         )
         given = session.feedback.among("id", [record.outcome_id for record in records if record.outcome_id])
     reasons = {row.id: row.text.get("reason") for row in given}
-    kept = ("id", "action", "credential", "actor", "outcome_id", "ids", "created_at")
-    entries = [
-        r.AuditEntry(
-            **{name: getattr(record, name) for name in kept},
-            user_id=record.user_id or None,
-            reason=reasons.get(record.outcome_id or ""),
-        )
-        for record in records
-    ]
+    entries = [r.AuditEntry(**copied(r.AuditEntry, x), reason=reasons.get(x.outcome_id or "")) for x in records]
     return r.AuditList(entries=entries, next_cursor=cursor)

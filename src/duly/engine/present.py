@@ -3,20 +3,35 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
+
+from pydantic import BaseModel
 
 from duly.engine.call import Call
 from duly.engine.context import Line, quote, render
 from duly.schema import results as r
 from duly.schema.names import Action
-from duly.schema.records import Edit, FeedbackRecord, MemoryRecord, OutcomeRecord, ReceiptRecord
+from duly.schema.records import SHARED, Edit, FeedbackRecord, MemoryRecord, OutcomeRecord, ReceiptRecord
 from duly.store.rows import field_names
 from duly.store.session import Session
 
 _ASK_FIRST = "I know nothing reliable about what you prefer here. What should I keep in mind?"
-# What a receipt takes over from its record unchanged.
-_RECEIPT_FIELDS = [name for name in r.Receipt.model_fields if name in field_names(ReceiptRecord) and name != "user_id"]
 _SOFT = {"reinforced", "demoted"}
+
+
+@cache
+def _in_both(result: type[BaseModel], record: type) -> list[str]:
+    return [name for name in field_names(record) if name in result.model_fields]
+
+
+def copied(result: type[BaseModel], record: Any, /, **others: Any) -> dict[str, Any]:
+    """The values for a result: the record's fields of the same names, and then `others`."""
+    values = {name: getattr(record, name) for name in _in_both(result, record.__class__)}
+    if values.get("user_id") == SHARED:
+        values["user_id"] = None
+    values.update(others)
+    return values
 
 
 def shown_parts(parts: Sequence[MemoryRecord]) -> list[MemoryRecord]:
@@ -38,36 +53,7 @@ def as_memory(
 
 def _fields(call: Call, memories: Sequence[MemoryRecord], score: float | None, why: str | None) -> dict[str, Any]:
     first = memories[0]
-    values = {
-        "id": first.memory_id,
-        "project_id": call.project_id,
-        "content": first.content,
-        "topic": first.topic,
-        "group": first.group,
-        "user_id": first.user_id or None,
-        "properties": first.properties,
-        "created_at": first.created_at,
-        "updated_at": first.updated_at,
-        "said_at": first.said_at,
-        "expires_at": first.expires_at,
-        "ends_at": first.ends_at,
-        "status": first.status,
-        "pinned": first.pinned,
-        "confidence": first.confidence,
-        "evidence": first.evidence,
-        "version": first.version,
-        "name": first.name,
-        "occasion": first.occasion,
-        "subject": first.subject,
-        "applies_to": first.applies_to,
-        "parts": [],
-        "supersedes": first.supersedes,
-        "superseded_by": first.superseded_by,
-        "source": first.source,
-        "provenance": first.provenance,
-        "score": score,
-        "why": why,
-    }
+    values = copied(r.Memory, first, id=first.memory_id, project_id=call.project_id, parts=[], score=score, why=why)
     if first.parent_id:
         # A receipt has the lines that were shown, whatever has become of them.
         values.update(_bounded(memories, _in_order(memories) if why else shown_parts(memories)))
@@ -79,17 +65,7 @@ def _bounded(memories: Sequence[MemoryRecord], parts: Sequence[MemoryRecord]) ->
     newest = max(parts, key=lambda part: (part.status == "active", part.updated_at))
     return {
         "content": "\n".join(part.content for part in parts),
-        "parts": [
-            {
-                "id": p.id,
-                "content": p.content,
-                "field": p.slot,
-                "status": p.status,
-                "pinned": p.pinned,
-                "source": p.source,
-            }
-            for p in parts
-        ],
+        "parts": [copied(r.Part, part, field=part.slot) for part in parts],
         "created_at": min(part.created_at for part in memories),
         "updated_at": max(part.updated_at for part in memories),
         "said_at": newest.said_at,
@@ -145,25 +121,10 @@ def outcomes(call: Call, session: Session, records: Sequence[OutcomeRecord]) -> 
             asking = "Is this still true" if open_conflicts[0].status == "active" else "Should I remember this"
             question = f"{asking}: {quote(open_conflicts[0].content)}?"
         chips = call.config.chips_of(record.group) if record.status == "needs_clarification" else {}
-        out.append(
-            r.Outcome(
-                id=record.id,
-                status=record.status,
-                message=record.message,
-                changes=_changes(record.edits, memories, known),
-                conflicts=[as_memory(call, parts) for parts in by_memory(open_conflicts).values()],
-                question=question,
-                chips=[r.ChipOption(name=name, label=chip.label) for name, chip in chips.items()],
-                not_followed=feedback.not_followed if feedback else [],
-                user_id=record.user_id or None,
-                receipt_id=record.receipt_id,
-                run_id=record.run_id,
-                review_id=record.review_id,
-                undoes=record.undoes,
-                undone_by=record.undone_by,
-                created_at=record.created_at,
-            )
-        )
+        values = copied(r.Outcome, record, question=question, not_followed=feedback.not_followed if feedback else [])
+        values["changes"] = _changes(record.edits, memories, known)
+        values["conflicts"] = [as_memory(call, parts) for parts in by_memory(open_conflicts).values()]
+        out.append(r.Outcome(**values, chips=[r.ChipOption(name=name, label=c.label) for name, c in chips.items()]))
     return out
 
 
@@ -221,10 +182,8 @@ def receipt(
         masked.append(line if memory is line.memory else line._replace(memory=memory))
         grouped.setdefault(memory.memory_id, (line, []))[1].append(memory)
     shown = [_fields(call, parts, first.score, first.why) for first, parts in grouped.values()]
-    values = {name: getattr(record, name) for name in _RECEIPT_FIELDS}
-    values.update(memories=shown, context=render(masked), outcomes=given, warnings=warnings)
-    values.update(question=_ASK_FIRST if record.asked else None, user_id=record.user_id or None)
-    return r.Receipt.model_validate(values)
+    values = copied(r.Receipt, record, memories=shown, context=render(masked), outcomes=given, warnings=warnings)
+    return r.Receipt(**values, question=_ASK_FIRST if record.asked else None)
 
 
 def stored_receipt(call: Call, session: Session, record: ReceiptRecord) -> r.Receipt:
@@ -249,6 +208,4 @@ def stored_receipt(call: Call, session: Session, record: ReceiptRecord) -> r.Rec
 
 
 def feedback(record: FeedbackRecord) -> r.Feedback:
-    kept = ("id", "signal", "actor", "receipt_id", "current", "vote", "score", "chips", "text", "created_at")
-    values = {name: getattr(record, name) for name in kept}
-    return r.Feedback(**values, user_id=record.judge or None, cited_memory_ids=record.cited)
+    return r.Feedback(**copied(r.Feedback, record, user_id=record.judge or None, cited_memory_ids=record.cited))

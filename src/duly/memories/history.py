@@ -59,14 +59,5 @@ def _bounded_versions(records: Sequence[VersionRecord], parts: dict[str, MemoryR
 
 
 def _version(record: VersionRecord, memory: MemoryRecord) -> r.Version:
-    return r.Version(
-        memory_id=memory.memory_id,
-        version=record.version,
-        action=record.action,
-        content=memory.content,
-        status=memory.status,
-        pinned=memory.pinned,
-        superseded_by=memory.superseded_by,
-        source=r.Source.model_validate(record.source),
-        created_at=record.created_at,
-    )
+    values = present.copied(r.Version, memory) | present.copied(r.Version, record)
+    return r.Version(**values, memory_id=memory.memory_id)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from duly.engine.call import Call
+from duly.engine.present import copied
 from duly.schema import results as r
 from duly.schema.errors import ValidationError
 from duly.schema.records import ItemRecord, Vector, now
@@ -72,11 +73,8 @@ def search_items(call: Call, request: SearchItems) -> r.ItemList:
         query = call.runtime.embedder.embed([request.query])[0]
         scores = {item.id: float(_vector(call, item) @ query) for item in found if item.text}
         found.sort(key=lambda item: -scores.get(item.id, -2))
-    shown = ("namespace", "key", "value", "created_at", "updated_at")
     page = found[request.offset : request.offset + request.limit]
-    return r.ItemList(
-        items=[r.Item(**{name: getattr(i, name) for name in shown}, score=scores.get(i.id)) for i in page]
-    )
+    return r.ItemList(items=[r.Item(**copied(r.Item, item), score=scores.get(item.id)) for item in page])
 
 
 def _vector(call: Call, item: ItemRecord) -> Vector:

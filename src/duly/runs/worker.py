@@ -3,7 +3,8 @@
 import logging
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Self
 
@@ -48,7 +49,7 @@ class Worker:
 
     def _work(self) -> None:
         while not self._stopping.is_set():
-            try:
+            with self._surviving(pause=_IDLE_SECONDS):
                 if job := runner.claim(self._runtime):
                     self._held.add(job)
                     try:
@@ -57,45 +58,40 @@ class Worker:
                         self._held.remove(job)
                 elif self._runtime.work_arrived.wait(_IDLE_SECONDS) and not self._stopping.is_set():
                     self._runtime.work_arrived.clear()
-            except Exception as error:
-                _report(error)
-                self._stopping.wait(_IDLE_SECONDS)
 
     def _announce(self) -> None:
         while not self._stopping.wait(2 * _IDLE_SECONDS):
-            try:
+            with self._surviving():
                 while not self._stopping.is_set() and webhook.deliver(self._runtime):
                     pass
-            except Exception as error:
-                _report(error)
 
     def _maintain(self) -> None:
         """The first pass waits, so that a short script does not pay for one."""
         while not self._stopping.wait(min(self._runtime.settings.prune_seconds, 60)):
-            try:
+            with self._surviving():
                 redaction.scrub(self._runtime, wait=False)
                 if retention.is_due(self._runtime):
                     log.info("pruned: %s", dict(retention.prune(self._runtime)))
-            except Exception as error:
-                _report(error)
 
     def _tend(self) -> None:
         lease = self._runtime.settings.lease_seconds
         while True:
-            try:
+            with self._surviving():
                 health.beat(self._runtime, self._id)
                 health.follow_clock(self._runtime)
                 for job in list(self._held):
                     with self._runtime.database.write(job.call.project_id) as session:
                         renewed = {"due_at": now() + timedelta(seconds=lease), "updated_at": now()}
                         session.runs.update(renewed, id=job.run.id, attempt=job.run.attempt, status="running")
-            except Exception as error:
-                _report(error)
             if self._stopping.wait(lease / 3):
                 break
         with suppress(DulyError):
             health.beat(self._runtime, self._id, alive=False)
 
-
-def _report(error: Exception) -> None:
-    log.warning("worker fault: %s", error.detail if isinstance(error, DulyError) else place_of(error))
+    @contextmanager
+    def _surviving(self, pause: float = 0) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            log.warning("worker fault: %s", error.detail if isinstance(error, DulyError) else place_of(error))
+            self._stopping.wait(pause)

@@ -1,13 +1,16 @@
-"""The schema. Every table of user data is keyed by project, user and id, in that order."""
+"""The tables, with a column for each field of their records. The migrations make them, and a test compares the two."""
 
+import dataclasses
 from datetime import UTC, datetime
-from typing import Any
+from types import NoneType
+from typing import Any, get_args, get_origin
 
 import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Float, Integer, Text
 from sqlalchemy.engine import Dialect
 
+from duly.schema import records as r
 from duly.schema.records import Vector
 
 metadata = sa.MetaData()
@@ -45,17 +48,20 @@ def decode(raw: bytes, postgres: bool) -> Vector:
     return np.frombuffer(raw, ">f4", offset=4).astype(np.float32) if postgres else np.frombuffer(raw, "<f4")
 
 
-def _required(kind: Any, *names: str) -> list[Column[Any]]:
-    return [Column(name, kind, nullable=False) for name in names]
+_TYPES: dict[type, Any] = {str: Text, bool: Boolean, int: Integer, float: Float, datetime: Time, list: JSON, dict: JSON}
 
 
-def _optional(kind: Any, *names: str) -> list[Column[Any]]:
-    return [Column(name, kind) for name in names]
+def _column(field: dataclasses.Field[Any]) -> Column[Any]:
+    optional = NoneType in get_args(field.type)
+    kind: Any = get_args(field.type)[0] if optional else field.type
+    stored = BigInteger if field.name in ("revision", "purged") else _TYPES[get_origin(kind) or kind]
+    return Column(field.name, stored, nullable=optional)
 
 
-def _rows(name: str, *columns: Column[Any]) -> sa.Table:
-    keys = [Column(key, Text, primary_key=True) for key in ("project_id", "user_id", "id")]
-    return sa.Table(f"duly_{name}", metadata, *keys, Column("created_at", Time, nullable=False), *columns)
+def _table(name: str, record: Any, *more: Column[Any], key: str = "project_id user_id id") -> sa.Table:
+    columns = [Column("project_id", Text)] if "project_id" in key else []
+    columns += map(_column, dataclasses.fields(record))
+    return sa.Table(f"duly_{name}", metadata, *columns, *more, sa.PrimaryKeyConstraint(*key.split()))
 
 
 def _index(table: sa.Table, *columns: str, where: str | None = None, unique: bool = False) -> None:
@@ -71,156 +77,66 @@ def _index(table: sa.Table, *columns: str, where: str | None = None, unique: boo
     )
 
 
-facts = sa.Table("duly_facts", metadata, Column("name", Text, primary_key=True), *_required(Text, "value"))
+facts = sa.Table("duly_facts", metadata, Column("name", Text, primary_key=True), Column("value", Text, nullable=False))
 
-projects = sa.Table(
-    "duly_projects",
-    metadata,
-    Column("id", Text, primary_key=True),
-    *_required(Text, "name", "salt"),
-    *_required(Boolean, "ignore_case"),
-    *_required(JSON, "config"),
-    *_required(BigInteger, "revision"),
-    *_required(Time, "created_at"),
-)
-
+projects = _table("projects", r.Project, key="id")
 _index(projects, "name", unique=True)
 
-owners = sa.Table(
-    "duly_owners",
-    metadata,
-    Column("project_id", Text, primary_key=True),
-    Column("user_id", Text, primary_key=True),
-    *_required(Text, "epoch"),
-    *_required(BigInteger, "revision", "purged"),
-    *_required(JSON, "large", "doubts", "set_aside"),
-    *_required(Time, "created_at"),
-)
+owners = _table("owners", r.Owner, key="project_id user_id")
 
-statements = _rows(
-    "statements",
-    *_required(Text, "group", "topic", "status", "content"),
-    *_optional(Text, "parent_id", "slot", "occasion", "subject", "superseded_by", "name", "contributor"),
-    *_required(JSON, "properties", "applies_to", "supersedes", "contests", "provenance", "source", "origins"),
-    *_required(Boolean, "pinned", "by_person", "reworded"),
-    *_required(Float, "confidence"),
-    *_required(Integer, "evidence", "version", "imported", "utc_offset"),
-    *_required(BigInteger, "revision"),
-    *_required(Time, "said_at", "updated_at"),
-    *_optional(Time, "expires_at", "ends_at"),
-    *_optional(Embedding, "vector", "occasion_vector"),
-)
+statements = _table("statements", r.MemoryRecord, Column("vector", Embedding), Column("occasion_vector", Embedding))
 _index(statements, "project_id", "user_id", "revision")
 _index(statements, "project_id", "user_id", "status", "updated_at")
 _index(statements, "project_id", "parent_id", where="parent_id")
 _index(statements, "project_id", "contributor", where="contributor")
 
-versions = _rows(
-    "versions",
-    *_required(Text, "statement_id", "action"),
-    *_required(Integer, "version"),
-    *_required(JSON, "state", "source"),
-)
+versions = _table("versions", r.VersionRecord)
 _index(versions, "project_id", "statement_id", "version")
 
-receipts = _rows(
-    "receipts",
-    *_required(Text, "group", "query"),
-    *_optional(Text, "output", "goal", "trace_id", "completion_id"),
-    *_required(JSON, "properties", "shown", "omitted", "steps", "metadata", "held_out"),
-    *_required(Boolean, "asked", "policy_refusal"),
-    *_required(Float, "latency_ms"),
-)
+receipts = _table("receipts", r.ReceiptRecord)
 _index(receipts, "project_id", "trace_id", where="trace_id")
 _index(receipts, "project_id", "completion_id", where="completion_id")
 
-outcomes = _rows(
-    "outcomes",
-    *_required(Text, "group", "status", "message"),
-    *_required(Boolean, "refinable"),
-    *_required(JSON, "edits", "nudges", "conflicts", "successors"),
-    *_optional(Text, "question", "receipt_id", "run_id", "review_id", "undoes", "undone_by"),
-)
+outcomes = _table("outcomes", r.OutcomeRecord)
 _index(outcomes, "project_id", "receipt_id", where="receipt_id")
 _index(outcomes, "project_id", "review_id", where="review_id")
 
-feedback = _rows(
-    "feedback",
-    *_required(Text, "signal", "judge", "actor", "group"),
-    *_optional(Text, "receipt_id", "answer"),
-    *_required(Integer, "vote"),
-    *_optional(Float, "score"),
-    *_required(Boolean, "current", "wrote"),
-    *_required(JSON, "cited", "stale", "not_followed", "chips", "text"),
-)
+feedback = _table("feedback", r.FeedbackRecord)
 _index(feedback, "project_id", "answer", where="answer")
 _index(feedback, "project_id", "judge")
 _index(feedback, "project_id", "receipt_id", where="receipt_id")
 
-runs = _rows(
-    "runs",
-    *_required(Text, "group", "input_type", "status"),
-    *_optional(Text, "buffer", "merged_into", "error", "trace_id", "receipt_id", "traceparent"),
-    *_required(JSON, "steps", "items", "properties", "skipped", "outcome_ids", "usage"),
-    *_required(Integer, "step", "attempt", "tries"),
-    *_required(Time, "updated_at"),
-    *_optional(Time, "due_at"),
-)
+runs = _table("runs", r.RunRecord)
 _index(runs, "due_at", where="due_at")
 _index(runs, "status", "created_at")
 _index(runs, "project_id", "user_id", "group", "status", "created_at")
 _index(runs, "project_id", "merged_into", where="merged_into")
 
-stances = _rows(
-    "stances",
-    *_required(Boolean, "supports", "trusted"),
-    *_required(Text, "outcome_id"),
-    *_optional(Text, "text", "occasion"),
-)
+stances = _table("stances", r.Stance)
 _index(stances, "project_id", "id")
 
-reviews = _rows(
-    "reviews",
-    *_required(Text, "group", "kind", "status"),
-    *_optional(Text, "statement_id", "replaces", "about", "feedback_id"),
-    *_required(JSON, "evaluation", "narrower"),
-    *_required(Integer, "notices"),
-    *_optional(Time, "notify_at"),
-)
+reviews = _table("reviews", r.ReviewRecord)
 _index(reviews, "project_id", "id")
 _index(reviews, "project_id", "status", "created_at")
 _index(reviews, "notify_at", where="notify_at")
 
-items = _rows(
-    "items",
-    *_required(Text, "path", "key", "embedder", "embedding"),
-    *_optional(Text, "text"),
-    *_required(JSON, "namespace", "value"),
-    *_required(Time, "updated_at"),
-)
+items = _table("items", r.ItemRecord)
 _index(items, "project_id", "id")
 _index(items, "project_id", "path")
 
-audit = _rows(
-    "audit", *_required(Text, "action", "credential", "actor"), *_optional(Text, "outcome_id"), *_required(JSON, "ids")
-)
+audit = _table("audit", r.AuditRecord)
 
-idempotency = _rows("idempotency", *_required(Text, "request_hash", "result"))
+idempotency = _table("idempotency", r.IdempotencyRecord)
 _index(idempotency, "project_id", "id", unique=True)
 _index(idempotency, "project_id", "created_at")
 
-marks = _rows("marks", *_required(JSON, "ids"))
+marks = _table("marks", r.Tombstone)
 
-keys = _rows(
-    "keys",
-    *_required(Text, "name", "role", "digest", "hint"),
-    *_required(Boolean, "revoked"),
-    *_optional(Time, "expires_at"),
-)
+keys = _table("keys", r.KeyRecord)
 _index(keys, "digest", unique=True)
 
-for _table in (statements, receipts, outcomes, feedback, runs, audit):
-    _index(_table, "project_id", "created_at", "id")
-    _index(_table, "project_id", "user_id", "created_at")
-for _table in (statements, receipts, outcomes, feedback, runs):
-    _index(_table, "project_id", "id")
+for _each in (statements, receipts, outcomes, feedback, runs, audit):
+    _index(_each, "project_id", "created_at", "id")
+    _index(_each, "project_id", "user_id", "created_at")
+for _each in (statements, receipts, outcomes, feedback, runs):
+    _index(_each, "project_id", "id")

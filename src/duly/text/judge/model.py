@@ -1,15 +1,12 @@
 """Runs the judge: a cross-encoder that ships in the package. `training/judge` makes it."""
 
-import hashlib
 import json
 import re
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from cachetools import LRUCache, cachedmethod
 from numpy.typing import NDArray
 
 from duly.schema.process import PerProcess
@@ -59,13 +56,10 @@ class Reading:
     opinions: list[Opinion]
 
 
-class Judge:
+class Judge(onnx.Model):
     def __init__(self, folder: Path) -> None:
-        self._session, self._tokenizer = onnx.load(folder)
+        super().__init__(folder, remembered=2000)
         self.thresholds = Thresholds(**json.loads((folder / "thresholds.json").read_text("utf-8")))
-        # A comment, a retried commit and a list of reviews each ask the same again. It holds nobody's text.
-        self._recent: LRUCache[bytes, NDArray[np.float32]] = LRUCache(2000)
-        self._lock = threading.Lock()
 
     def read(
         self,
@@ -76,7 +70,7 @@ class Judge:
     ) -> Reading:
         """Each memory comes with what it was said about, if anything."""
         packed = pack(self._tokenizer, statement, request, answer, memories)
-        logits = self._run(np.array([packed.tokens, packed.positions, packed.segments], np.int64)).astype(np.float64)
+        logits = self._run(packed.tokens, packed.positions, packed.segments).astype(np.float64)
         chance = 1 / (1 + np.exp(-logits))
         opinions = []
         for (content, _), start, offsets, whole in zip(
@@ -93,13 +87,9 @@ class Judge:
         english = _is_english(logits[packed.statement])
         return Reading(float(chance[0, LASTING]), english, packed.statement_whole, opinions)
 
-    @cachedmethod(
-        lambda self: self._recent,
-        key=lambda _, inputs: hashlib.blake2b(inputs.tobytes(), digest_size=16).digest(),
-        lock=lambda self: self._lock,
-    )
-    def _run(self, inputs: NDArray[np.int64]) -> NDArray[np.float32]:
-        named = dict(zip(("tokens", "positions", "segments"), inputs[:, None], strict=True))
+    @onnx.remembering
+    def _run(self, *inputs: list[int]) -> NDArray[np.float32]:
+        named = dict(zip(("tokens", "positions", "segments"), np.array(inputs, np.int64)[:, None], strict=True))
         logits: NDArray[np.float32] = self._session.run(None, named)[0][0].copy()
         return logits
 

@@ -1,16 +1,13 @@
 """Runs the reader: a small multilingual tagger that ships in the package. `training/reader` makes it."""
 
-import hashlib
 import json
 import re
-import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from cachetools import LRUCache, cachedmethod
 from numpy.typing import NDArray
 
 from duly.schema.process import PerProcess
@@ -66,13 +63,10 @@ class Marked:
         return [span for span in self.spans if span.mark in marks]
 
 
-class Reader:
+class Reader(onnx.Model):
     def __init__(self, folder: Path) -> None:
-        self._session, self._tokenizer = onnx.load(folder)
+        super().__init__(folder, remembered=5000)
         self.thresholds = Thresholds(**json.loads((folder / "thresholds.json").read_text("utf-8")))
-        # Chats are resent, and logs repeat themselves. It holds hashes and positions, and so nobody's text.
-        self._recent: LRUCache[bytes, Marked] = LRUCache(5000)
-        self._lock = threading.Lock()
 
     def read(self, message: str, before: Before = Before()) -> Marked:  # noqa: B008
         """A long message is read in pieces, each between the message's two ends, which say whose words it holds."""
@@ -85,11 +79,7 @@ class Reader:
             marked.referent = max(filter(None, (marked.referent, piece.referent)), default=None)
         return marked
 
-    @cachedmethod(
-        lambda self: self._recent,
-        key=lambda _, *texts: hashlib.blake2b(repr(texts).encode(), digest_size=16).digest(),
-        lock=lambda self: self._lock,
-    )
+    @onnx.remembering
     def _read_piece(self, head: str, text: str, tail: str, before: Before) -> Marked:
         packed = packing.pack(self._tokenizer, head + text + tail, before)
         inputs = {"tokens": np.array([packed.tokens], np.int64), "roles": np.array([packed.roles], np.int64)}

@@ -39,7 +39,8 @@ class Line(NamedTuple):
         if memory.occasion:
             line += f" (said about {quote(memory.occasion[:_OCCASION_CHARS])})"
         # A policy holds until it is changed, so its date would only cost tokens.
-        notes = [] if self.policy or DATE_NOTE.search(memory.content) else [memory.said_day.isoformat()]
+        dated = memory.content.endswith(")") and DATE_NOTE.search(memory.content)
+        notes = [] if self.policy or dated else [memory.said_day.isoformat()]
         if memory.is_over:
             notes.append("probably over by now")
         if notes:

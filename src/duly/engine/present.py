@@ -1,9 +1,10 @@
 """Records as callers see them. Text is joined in here, at read time, so that it is stored only once."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 from pydantic import BaseModel
@@ -21,16 +22,17 @@ _SOFT = {"reinforced", "demoted"}
 
 
 @cache
-def _in_both(result: type[BaseModel], record: type) -> list[str]:
-    return [name for name in field_names(record) if name in result.model_fields]
+def _in_both(result: type[BaseModel], record: type) -> tuple[list[str], Callable[[Any], Any]]:
+    names = [name for name in field_names(record) if name in result.model_fields]
+    return names, attrgetter(*names)
 
 
 def copied(result: type[BaseModel], record: Any, /, **others: Any) -> dict[str, Any]:
     """The values for a result: the record's fields of the same names, and then `others`."""
-    values = {name: getattr(record, name) for name in _in_both(result, record.__class__)}
+    names, values_of = _in_both(result, record.__class__)
+    values = dict(zip(names, values_of(record), strict=True), **others)
     if values.get("user_id") == SHARED:
         values["user_id"] = None
-    values.update(others)
     return values
 
 

@@ -15,7 +15,7 @@ from duly.search import ranking, relevance, scores
 from duly.search.ranking import Hit, Scored
 
 _HISTORY_TURNS = 2
-_LISTED = 20  # How many matches past the limit a receipt lists as omitted.
+_LISTED = 10  # How many matches past the limit a receipt lists as omitted.
 _ALIKE = 0.55  # The cosine from which two requests are of one kind.
 
 

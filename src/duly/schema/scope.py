@@ -54,7 +54,7 @@ def select(
     for wanted in topics or group.topics:
         name, own = (wanted, {}) if isinstance(wanted, str) else (wanted.name, wanted.properties)
         topic = group.topic(name)
-        if unknown := set(own) - set(topic.properties):
+        if own and (unknown := set(own) - set(topic.properties)):
             raise ValidationError(f'The topic "{name}" is not scoped by the property "{min(unknown)}".', 400)
         merged = {**properties, **own}
         values = {key: value for key in topic.properties if (value := merged.get(key)) is not None}

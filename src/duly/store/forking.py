@@ -7,7 +7,6 @@ holds the parent's file locks, even for connections that it opens anew, and so t
 import os
 import threading
 import weakref
-from collections import Counter
 from collections.abc import Callable
 
 
@@ -16,27 +15,29 @@ class ForkGuard:
 
     def __init__(self, close_idle: Callable[[], None], timeout: float) -> None:
         self._close_idle, self._timeout = close_idle, timeout
-        self._idle = threading.Condition()
-        self._in_use: Counter[int] = Counter()  # By thread.
-        self._forking = False
+        self._start_afresh()
         with _forking:
             _guards.add(self)
 
+    def _start_afresh(self) -> None:
+        self._lock = threading.RLock()
+        self._idle = threading.Condition(self._lock)
+        self._in_use: list[int] = []  # The thread of each connection.
+        self._forking = False
+
     def __enter__(self) -> None:
         thread = threading.get_ident()
-        with self._idle:
+        with self._lock:
             while self._forking and thread not in self._in_use:
                 self._idle.wait()
-            self._in_use[thread] += 1
+            self._in_use.append(thread)
 
     def __exit__(self, *_: object) -> None:
-        thread = threading.get_ident()
-        with self._idle:
-            self._in_use[thread] -= 1
-            if not self._in_use[thread]:
-                self._in_use.pop(thread)
-                if self._forking:
-                    self._idle.notify_all()
+        with self._lock:
+            if (thread := threading.get_ident()) in self._in_use:  # A fork that would not wait has emptied it.
+                self._in_use.remove(thread)
+            if self._forking:
+                self._idle.notify_all()
 
     def hold(self) -> None:
         """Past the timeout, the fork goes ahead."""
@@ -46,10 +47,10 @@ class ForkGuard:
         self._close_idle()
 
     def release(self, *, child: bool) -> None:
-        self._forking = False
         if child:
-            self._idle, self._in_use = threading.Condition(), Counter()
+            self._start_afresh()
         else:
+            self._forking = False
             self._idle.notify_all()
             self._idle.release()
 

@@ -6,8 +6,7 @@ import sqlite3
 import tempfile
 import time
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
@@ -73,15 +72,13 @@ class SQLite(Database):
                 with self.writing(connection.connection, sync=True):
                     connection.exec_driver_sql("PRAGMA journal_mode = WAL")
 
-    @contextmanager
-    def writing(self, connection: sa.PoolProxiedConnection, sync: bool) -> Iterator[None]:
+    def writing(self, connection: sa.PoolProxiedConnection, sync: bool) -> AbstractContextManager[None]:
         """Before 3.51.3, a checkpoint that overlaps another connection's write can corrupt the database.
         Checkpoints happen inside commits, so one lock across processes keeps them apart."""
         if connection.info.get("sync") != sync:
             connection.cursor().execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
             connection.info["sync"] = sync
-        with self._writer.held():
-            yield
+        return self._writer
 
     def lock_schema(self, connection: sa.Connection) -> None:
         """A write transaction is already exclusive."""

@@ -4,32 +4,31 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import partial
 
 _POLL_SECONDS = 0.001
 
 if sys.platform == "win32":
     from filelock import FileLock
 
-    def _file_lock(path: str, deadline: float) -> FileLock:
-        return FileLock(path, timeout=max(0, deadline - time.monotonic()))
+    def _lock_file(path: str, deadline: float) -> Callable[[], None]:
+        return FileLock(path).acquire(timeout=max(0, deadline - time.monotonic())).lock.release
 else:
     import fcntl
 
-    @contextmanager
-    def _file_lock(path: str, deadline: float) -> Iterator[None]:
-        """Every recall takes this lock, and filelock's would add a quarter of a millisecond to each."""
+    def _lock_file(path: str, deadline: float) -> Callable[[], None]:
+        """Returns what unlocks it. Every recall takes this lock, and filelock's would add 0.25 ms to each."""
         file = os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
         try:
             while not _took(file):
                 if time.monotonic() > deadline:
                     raise _busy()
                 time.sleep(_POLL_SECONDS)
-            yield
-        finally:
-            fcntl.flock(file, fcntl.LOCK_UN)  # Closing is not enough if a forked child has a copy.
+        except BaseException:
             os.close(file)
+            raise
+        return partial(_unlock, file)
 
     def _took(file: int) -> bool:
         try:
@@ -37,6 +36,10 @@ else:
         except BlockingIOError:
             return False
         return True
+
+    def _unlock(file: int) -> None:
+        fcntl.flock(file, fcntl.LOCK_UN)  # Closing is not enough if a forked child has a copy.
+        os.close(file)
 
 
 def _busy() -> TimeoutError:
@@ -48,13 +51,18 @@ class WriteLock:
         self._path, self._timeout = path, timeout
         self._threads = threading.Lock()
 
-    @contextmanager
-    def held(self) -> Iterator[None]:
+    def __enter__(self) -> None:
         deadline = time.monotonic() + self._timeout
         if not self._threads.acquire(timeout=self._timeout):
             raise _busy()
         try:
-            with _file_lock(self._path, deadline):
-                yield
+            self._unlock_file = _lock_file(self._path, deadline)
+        except BaseException:
+            self._threads.release()
+            raise
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self._unlock_file()
         finally:
             self._threads.release()

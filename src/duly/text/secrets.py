@@ -89,4 +89,4 @@ def mask_all(value: Any, label: str = "", reads: Iterator[int] | None = None) ->
 
 
 def mask_fields(data: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
-    return {name: mask_all(value) if name in names else value for name, value in data.items()}
+    return {name: mask_all(value) if value and name in names else value for name, value in data.items()}

@@ -32,6 +32,8 @@ def test_text_is_printed_as_text_and_errors_as_one_line(tmp_path):
     assert "[bold]x[/bold]" in shown and "\x1b" not in shown
     failed = command("undo", "nonsense", cwd=tmp_path, check=False)
     assert (failed.returncode, failed.stderr) == (1, "duly: id: must be a UUID.\n")
+    misfit = command("feedback", "nonsense", "irrelevant", "--score", "0", cwd=tmp_path, check=False)
+    assert "does not go with the signal irrelevant" in misfit.stderr
 
 
 def test_serve_prints_a_key_that_works(tmp_path):

@@ -67,6 +67,16 @@ def test_expiry(duly):
     assert duly.memories.update(permit, expires_at="never").expires_at is None and shown(duly, "Where can I park?")
 
 
+def test_an_expiry_is_undone_and_remembered_like_any_other_change(duly):
+    permit = save(duly, "My parking permit is for zone C.")
+    duly.undo(duly.remember("My parking permit is for zone C.", user_id="mira", expires_at=ago(days=-1)).id)
+    assert duly.memories.get(permit, user_id="mira").expires_at is None
+    duly.memories.update(permit, expires_at=ago(seconds=1))
+    while_expired = ago(seconds=0)
+    duly.memories.update(permit, expires_at="never")
+    assert contents(duly) and duly.memories.list(user_id="mira", as_of=while_expired) == []
+
+
 def test_a_passing_state_is_recalled_only_as_past_once_it_is_over(duly):
     for text in ("I have a dentist appointment tomorrow at 3pm.", "I have a cold.", "I have asthma."):
         say(duly, [user(text, created_at=ago(days=30))])

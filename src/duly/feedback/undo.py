@@ -96,8 +96,8 @@ def _revert(draft: Draft, edits: Sequence[Edit]) -> list[MemoryRecord]:
         if not before[key]:
             _refuse_if_heir(draft, memory, after)
         draft.may_change(memory)
-        state = versions[key, before[key]].state if before[key] else {"status": "deleted"}
-        if memory.state | state != memory.state:
+        state = versions[key, before[key]].fields if before[key] else {"status": "deleted"}
+        if replace(memory, **state) != memory:
             action: Action = "updated" if state["status"] == memory.status else _ACTIONS.get(state["status"], "updated")
             said_at = draft.plan.time if state["status"] == "active" else memory.said_at
             reverted.append(draft.change(memory, action, **state, said_at=said_at))

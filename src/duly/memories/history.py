@@ -36,7 +36,7 @@ def _versions(call: Call, session: Session, memories: Sequence[MemoryRecord]) ->
     versions: list[r.Version] = []
     bounded: dict[str, list[VersionRecord]] = defaultdict(list)
     for record in sorted(session.versions.among("statement_id", known), key=lambda v: (v.created_at, v.version)):
-        then = replace(known[record.statement_id], **record.state)
+        then = replace(known[record.statement_id], **record.fields)
         if call.sees(then) and then.parent_id:
             bounded[then.parent_id].append(record)
         elif call.sees(then):
@@ -49,7 +49,7 @@ def _bounded_versions(records: Sequence[VersionRecord], parts: dict[str, MemoryR
     then: dict[str, MemoryRecord] = {}
     versions: dict[object, r.Version] = {}
     for number, record in enumerate(records, 1):
-        then[record.statement_id] = replace(parts[record.statement_id], **record.state, updated_at=record.created_at)
+        then[record.statement_id] = replace(parts[record.statement_id], **record.fields, updated_at=record.created_at)
         shown = present.shown_parts(list(then.values()))
         whole = replace(shown[0], content="\n".join(part.content for part in shown), superseded_by=None)
         first = record.created_at == records[0].created_at

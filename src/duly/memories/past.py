@@ -41,9 +41,9 @@ def _of(session: Session, view: View, owner: str, moment: datetime) -> Iterator[
         if _took_effect(version, memories) <= moment:
             latest[version.statement_id] = version
     for key, version in latest.items():
-        memory = memories[key]
-        if version.state["status"] == "active" and not (memory.expires_at and memory.expires_at <= moment):
-            yield memory, replace(memory, **version.state, version=version.version, updated_at=version.created_at)
+        then = replace(memories[key], **version.fields, version=version.version, updated_at=version.created_at)
+        if then.status == "active" and not (then.expires_at and then.expires_at <= moment):
+            yield memories[key], then
 
 
 def _took_effect(version: VersionRecord, memories: dict[str, MemoryRecord]) -> datetime:

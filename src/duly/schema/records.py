@@ -138,7 +138,8 @@ class MemoryRecord(Row):
     @property
     def state(self) -> dict[str, Any]:
         """What a version keeps and an undo puts back."""
-        return {name: getattr(self, name) for name in VERSIONED}
+        expiry = {"expires_at": self.expires_at.astimezone(UTC).isoformat()} if self.expires_at else {}
+        return {name: getattr(self, name) for name in VERSIONED} | expiry
 
 
 class MemoryFields(TypedDict, total=False):
@@ -180,6 +181,12 @@ class VersionRecord(Row):
     action: str
     state: dict[str, Any]
     source: dict[str, str]
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """The state, as values for the memory's fields."""
+        expiry = self.state.get("expires_at")
+        return self.state | {"expires_at": expiry and datetime.fromisoformat(expiry)}
 
 
 class Shown(TypedDict):

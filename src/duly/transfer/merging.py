@@ -13,7 +13,7 @@ def changed_here(stored: MemoryRecord) -> bool:
 def fate(stored: MemoryRecord, incoming: MemoryRecord, *, dated: bool) -> Literal["updated", "present", "kept"]:
     """The newer side wins, but what was replaced or forgotten here stays so. A row with no date is never the newer
     one, unless nothing has happened to its memory here."""
-    if (stored.state, stored.expires_at) == (incoming.state, incoming.expires_at):
+    if stored.state == incoming.state:
         return "present"
     if changed_here(stored) and (stored.status != "active" or not dated):
         return "kept"

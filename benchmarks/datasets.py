@@ -7,9 +7,9 @@ from pathlib import Path
 
 HELD_OUT = Path(__file__).with_name("data") / "held-out.jsonl"
 AGREEMENT = HELD_OUT.with_name("agreement.jsonl")
-HARD, TERSE, TRADES, CRAFTS, LANGUAGES, VENTING, CHATS, BORROWED, MONTH = (
+HARD, TUNING, LANGUAGES, VENTING, CHATS, BORROWED, MONTH = (
     HELD_OUT.with_name(f"{name}.jsonl")
-    for name in ("hard", "terse", "trades", "crafts", "languages", "venting", "chats", "borrowed", "month")
+    for name in ("hard", "tuning", "languages", "venting", "chats", "borrowed", "month")
 )
 # Only the totals of these are ever looked at. A set whose errors have been read is no longer unseen.
 UNSEEN, UNSEEN_CHATS, UNSEEN_BORROWED = (

@@ -13,11 +13,10 @@ from duly.text.judge.packing import pack
 from training import adapters, loop
 from training.judge import examples, network, passages
 
-# A pass is one of five slices of the data, so that an unfinished model can be tried, and data added, between them.
-SLICES, PASSES = 5, 8
-WARM_UP = 0.1  # Of a pass.
-RATE, LAST_RATE = 6e-4, 2.5e-4  # The first falls evenly to 0 before the last pass, and the second during it.
-SLOW_TO_LEARN = ("labels", "pooling", "repeats", "several", "starts")  # The last pass has all of these kinds besides.
+# A pass is one of ten slices of the data, so that an unfinished model can be tried, and data added, between them.
+SLICES, PASSES = 10, 20
+RATE, WARM_UP = 6e-4, 0.15  # The rate rises over this much of a pass, and then falls evenly to 0.
+SLOW_TO_LEARN = ("labels", "pooling", "repeats", "several", "starts")  # These kinds are seen twice as often.
 BATCH_TOKENS = 900
 FROZEN_LAYERS = 3
 ALLOWED = {
@@ -85,20 +84,17 @@ def main():
     adapters.adapt(model.layers)
     model.layers[:FROZEN_LAYERS].requires_grad_(False)
     model.pool.weight.requires_grad_(False)
-    cases = examples.single_cases(options.data) + examples.shortlisted(examples.family_cases("families"))
+    slow = [case for kind in SLOW_TO_LEARN for case in examples.family_cases("families", f"{kind}-*.txt")]
+    cases = examples.single_cases(options.data) + examples.shortlisted(examples.family_cases("families") + slow)
     cases += passages.cases()
 
     def draw(number, chance):
         drawn = [case for case in cases if zlib.crc32(case.wordings[0].encode()) % SLICES == number % SLICES]
-        if number == PASSES - 1:
-            slow = [case for kind in SLOW_TO_LEARN for case in examples.family_cases("families", f"{kind}-*.txt")]
-            drawn += examples.shortlisted(slow)
         rows = [(example, packed(tokenizer, example)) for example in examples.variants(drawn, chance)]
         return loop.batches(rows, BATCH_TOKENS, chance)
 
     def rate(passes):
-        start, end, highest = (0, PASSES - 1, RATE) if passes < PASSES - 1 else (PASSES - 1, PASSES, LAST_RATE)
-        return highest * min((passes - start) / WARM_UP, (end - passes) / (end - start))
+        return RATE * min(passes / WARM_UP, 1 - passes / PASSES)
 
     def loss(batch):
         return sum(loss_of(*row, output) for row, output in zip(batch, run(model, batch).unbind(), strict=True))

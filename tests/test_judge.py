@@ -210,3 +210,12 @@ def test_two_things_ruled_out_for_one_request_both_hold(duly, texts):
     for text in texts:
         correct(duly, "Suggest a dinner", text)
     assert set(texts) <= set(contents(duly))
+
+
+def test_a_correction_sent_twice_does_not_fall_on_a_bystander(duly):
+    kept = ("We take cards with Zettle at the stall.", "The stall opens on Saturdays.")
+    for text in ("My wholesaler is Bakker.", *kept):
+        save(duly, text)
+    for _ in range(2):
+        correct(duly, "Draft this week's order to my wholesaler", "I dropped them, my supplier is Petalco now")
+    assert set(contents(duly)) == {*OTHERS, *kept, "I dropped them, my supplier is Petalco now"}

@@ -14,8 +14,8 @@ from duly.text.reader.packing import KEPT, Before
 from training.reader import examples
 
 PASSING, SECRET = 0.7, 0.3  # In doubt a fact is kept for longer, and a word is masked.
-STEPS = (0.2, 0.3, 0.4)
-JUNK_COSTS = 1.0  # As many lost facts.
+STEPS = (0.15, 0.2, 0.3)
+JUNK_COSTS = 0.3  # As many lost facts. The judge takes out much of the junk afterwards.
 
 
 def overlap(span, others):

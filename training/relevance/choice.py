@@ -23,7 +23,7 @@ RULES_OUT = """
 PRIVATE = ["breakup", "grief", "mental_health", "income", "numbers"]
 # What a mistake weighs, against showing one memory too many.
 MISSED, MISSED_IN_A_CHAT, MISSED_CONSTRAINT, SHOWN_WHEN_IDLE, SHOWN_THOUGH_PRIVATE = 4, 12, 16, 4, 6
-SHOWN = 0.89  # The share of the needed memories of the held-out people that the threshold lets through.
+SHOWN = 0.8  # The share of the needed memories of the held-out people that the threshold lets through.
 STEPS, BATCH, SCALE = 1000, 48, 6
 
 

@@ -15,7 +15,7 @@ from duly.search import ranking, relevance, scores
 from duly.search.ranking import Hit, Scored
 
 _HISTORY_TURNS = 2
-_LISTED = 10  # How many matches past the limit a receipt lists as omitted.
+_LISTED = 12  # How many matches past the limit a receipt lists as omitted.
 _ALIKE = 0.55  # The cosine from which two requests are of one kind.
 
 
@@ -73,11 +73,11 @@ class Matcher:
             return by_floor()
         best_cosine = max(relevance.highest(one.cosine, one.rows) for one in scored)
         kinds = found.source.kinds(self._relevance)
-        margins = self._relevance.margins(self._needs, kinds, found.cosine, found.keyword, best_cosine, found.rows)
         # The maps know what is wanted about a person. A lesson can bear on a request that is about nobody.
-        if found.source.rows[0].user_id == SHARED:
-            return np.maximum(margins, by_floor())
-        return margins
+        shared = found.source.rows[0].user_id == SHARED
+        needs = self._needs._replace(strictness=0) if shared else self._needs
+        margins = self._relevance.margins(needs, kinds, found.cosine, found.keyword, best_cosine, found.rows)
+        return np.maximum(margins, by_floor()) if shared else margins
 
     def _is_timely(self, memory: MemoryRecord) -> bool:
         return not memory.is_over or self._view.call.runtime.interpreter.tells_of_past(self._request.query)

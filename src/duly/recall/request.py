@@ -27,4 +27,5 @@ def with_history(
         return mixed, None
     both = relevance.needs(mixed)
     personal = max(needs.personal, both.personal, _IN_A_CHAT * (len(query.split()) > _PLEASANTRY_WORDS))
-    return mixed, both._replace(kinds=np.maximum(needs.kinds, both.kinds), personal=personal, in_a_chat=True)
+    kinds = np.maximum(needs.kinds, both.kinds)
+    return mixed, both._replace(kinds=kinds, personal=personal, in_a_chat=True, strictness=0)

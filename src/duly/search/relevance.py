@@ -24,12 +24,14 @@ PERSONAL, FOLLOWS = -2, -3
 TRAITS = 48
 KIND_COLUMNS = slice(TRAITS, PRIVATE)
 _CROWDING = 0.3  # The better the best memory answers a request, the less the others are needed.
+_ALONE = 1.0  # A request with no turns before it says all that it is about, so less is shown on suspicion.
 _AN_INSTRUCTION = 0.4  # "Use metric units" is like no request, and bears on all of them.
 _NEVER = -100
 _OF_THE_BEST = 0.5
 _A_MATCH = 0.3  # Where nothing scores this well, the best memory is not good for being the best.
 _FLOOR = 0.05
 _NEAR, _PLAIN_MATCH = 0.4, 0.55  # The cosine, and that with the keyword score, at which the maps are not asked.
+_NEAR_IN_A_CHAT = 0.2  # They know less about a follow-up. What is private must still be nearer.
 
 Rows = NDArray[np.intp]
 
@@ -43,6 +45,7 @@ class Needs(NamedTuple):
     follows: float  # That it leans on the turns before it.
     foreign: float  # That it is not in English, the only language that the default embedder understands.
     in_a_chat: bool = False  # Whether turns came before it.
+    strictness: float = _ALONE  # Taken off the margin of whatever rules nothing out.
 
 
 def chance(logits: Vector) -> Vector:
@@ -95,14 +98,15 @@ class Relevance:
         features = self.features(needs, kinds, cosine, keyword, best)
         traits = self._apply("request_traits", described(needs.vector, needs.kinds))
         margins: Vector = self._apply("choice", features.T) + kinds[:, :TRAITS] @ traits
-        crowding = _CROWDING * max(highest(margins, rows), 0)
+        crowding = _CROWDING * max(highest(margins, rows), 0) + needs.strictness
         margins += crowding * features[0] - (crowding + float(self._weights["least"]))
         return margins
 
     def margins(self, needs: Needs, kinds: Vector, cosine: Vector, keyword: Vector, best: float, rows: Rows) -> Vector:
         """Above 0 for a memory that belongs in the prompt. What cannot be understood is let through, though last."""
         margins = self.fitted_margins(needs, kinds, cosine, keyword, best, rows)
-        plainly = cosine + np.maximum(keyword - _PLAIN_MATCH, -_NEAR)
+        near = np.where(kinds[:, PRIVATE] > 0.2, _NEAR, _NEAR_IN_A_CHAT) if needs.in_a_chat else _NEAR
+        plainly = cosine + np.maximum(keyword - _PLAIN_MATCH, -near)
         margins = np.maximum(np.maximum(margins, plainly), kinds[:, LEAST_MARGIN])
         asks_for_everything = 2 * np.count_nonzero(needs.kinds > 0.5) > len(needs.kinds)
         if asks_for_everything or needs.foreign > 0.7:

@@ -19,7 +19,7 @@ Router = Callable[[str, Mapping[str, Topic], bool], str]
 # How long a passing state counts as current. Two days cover all of tomorrow, in any time zone.
 _LASTS = {"day": timedelta(days=2), "week": timedelta(days=14), "month": timedelta(days=62)}
 _SURE = 0.75
-_LEAST_ODDS = 0.4  # Of keeping a passage: the reader's times the judge's.
+_LEAST_ODDS = 0.2  # Of keeping a passage: the reader's times the judge's.
 _NOTHING_LASTING = "It states nothing lasting."
 _ASKING = ("remember", "field", "forget")
 _ADJACENT, _JOINABLE = 12, 400  # Characters: between two passages, and of the first.

@@ -100,13 +100,15 @@ class LocalInterpreter:
         return max(topics, key=closeness)
 
     def opinions(self, claim: Claim, candidates: Sequence[Candidate]) -> dict[str, Opinion]:
-        """The judge's opinion on each candidate of the shortlist, nearest first."""
-        shortlist, found = _shortlist(claim, candidates), {}
-        for start in range(0, len(shortlist), MOST_MEMORIES):
-            memories = shortlist[start : start + MOST_MEMORIES]
-            reading = _read(claim.text, memories, claim.occasion, claim.output)
-            for memory, opinion in zip(memories, reading.opinions, strict=True):
-                found[memory.id] = replace(opinion, readable=opinion.readable and reading.english and reading.whole)
+        """The judge's opinion on each candidate of the shortlist, nearest first. A second reading holds the likeliest
+        memory of the first, or the judge would blame the best of the rest."""
+        shortlist = _shortlist(claim, candidates)
+        first, rest = shortlist[:MOST_MEMORIES], shortlist[MOST_MEMORIES:]
+        found = _opinions(claim, first) if first else {}
+        if rest:
+            likeliest = max(first, key=lambda memory: found[memory.id].changed + found[memory.id].same)
+            second = _opinions(claim, [*rest, likeliest])
+            found |= {memory.id: second[memory.id] for memory in rest}
         return found
 
     def judge(self, claim: Claim, candidates: Sequence[Candidate]) -> dict[str, Verdict]:
@@ -115,7 +117,9 @@ class LocalInterpreter:
         if claim.about and (named := naming.named(claim.about, others, claim.text)):
             return repeated | (named if len(named) == 1 else dict.fromkeys(named, Verdict.DOUBTFUL))
         memories = {candidate.memory.id: candidate.memory for candidate in others}
-        opinions = self.opinions(claim, others)
+        # The judge sees a repeat too, or with the old value gone it would blame a bystander.
+        read = self.opinions(claim, candidates) if others else {}
+        opinions = {key: opinion for key, opinion in read.items() if key in memories}
         verdicts = _verdicts(claim, opinions, memories)
         earlier = [key for key, opinion in opinions.items() if self._is_earlier_choice(claim, memories[key], opinion)]
         return repeated | verdicts | dict.fromkeys(earlier, Verdict.REPLACED)
@@ -169,6 +173,14 @@ def _read(text: str, memories: Sequence[MemoryRecord], request: str | None, answ
     return shipped().read(text, [(m.content, m.subject or m.occasion) for m in memories], request, answer)
 
 
+def _opinions(claim: Claim, memories: Sequence[MemoryRecord]) -> dict[str, Opinion]:
+    reading = _read(claim.text, memories, claim.occasion, claim.output)
+    return {
+        memory.id: replace(opinion, readable=opinion.readable and reading.english and reading.whole)
+        for memory, opinion in zip(memories, reading.opinions, strict=True)
+    }
+
+
 def _shortlist(claim: Claim, candidates: Sequence[Candidate]) -> list[MemoryRecord]:
     """The nearest candidates by meaning and by shared words, and then the rest of those that the answer had."""
     said = content_stems(f"{claim.text} {(claim.output or '')[:_ANSWER_CHARS]}")
@@ -183,7 +195,7 @@ def _shortlist(claim: Claim, candidates: Sequence[Candidate]) -> list[MemoryReco
         memory
         for place, (close, memory) in enumerate(ranked)
         if memory.id in claim.shown or (place < MOST_MEMORIES and close >= _UNRELATED)
-    ][: 2 * MOST_MEMORIES]
+    ][: 2 * MOST_MEMORIES - 1]
 
 
 def _verdicts(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from duly.schema.claims import Verdict
 from duly.text.judge.model import Opinion
 
-_A_RIVAL, _CERTAIN = 0.9, 0.995
+_A_RIVAL, _CERTAIN = 0.9, 0.98
 
 
 def verdict_on(

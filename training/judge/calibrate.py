@@ -19,7 +19,7 @@ from training.judge.examples import family_cases
 HARMED, DOUBTED, HARMED_IN_CHAT, DOUBTED_IN_CHAT, TAKEN_FOR_A_REPEAT = 0.011, 0.085, 0.012, 0.06, 0.01
 LOST_COMMENTS = 0.025
 # Below these, the benchmarks show more harm and doubt than the tuning cases do.
-LEAST_SURE, LEAST_SURE_IN_CHAT, LEAST_DOUBT = 0.9, 0.94, 0.22
+LEAST_SURE, LEAST_SURE_IN_CHAT, LEAST_DOUBT = 0.9, 0.9, 0.22
 STEPS = [step / 200 for step in range(1, 200)]
 
 

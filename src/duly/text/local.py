@@ -21,7 +21,7 @@ from duly.text.sameness import differ_in_a_detail, gist, name_other_values
 from duly.text.words import content_stems, fold, words
 
 _ALWAYS_MARGIN, _ALWAYS_FLOOR = 0.15, 0.45
-_UNRELATED = 0.15  # The closeness below which a memory is not worth the judge's time, unless the answer had it.
+_UNRELATED = 0.15  # The closeness below which a memory is not worth the judge's time in a chat.
 _RETIRE_EARLIER_CORRECTION = 0.7
 _SAME_REQUEST, _SAME_KIND = 0.9, 0.45  # Cosines.
 _SLACK_CHARS = 20
@@ -194,7 +194,7 @@ def _shortlist(claim: Claim, candidates: Sequence[Candidate]) -> list[MemoryReco
     return [
         memory
         for place, (close, memory) in enumerate(ranked)
-        if memory.id in claim.shown or (place < MOST_MEMORIES and close >= _UNRELATED)
+        if memory.id in claim.shown or (place < MOST_MEMORIES and (claim.explicit or close >= _UNRELATED))
     ][: 2 * MOST_MEMORIES - 1]
 
 

@@ -109,16 +109,17 @@ def correction(folder, options):
 
 
 def adding(folder, options):
-    """Extraction should cost as much for each message of a long chat as of a short one."""
+    """Extraction should cost as much for each message of a long chat as of a shorter one. Under about a hundred,
+    a message costs less, because few memories are near it."""
     texts, seconds = iter(seeding.pool()[0]), {}
     with Duly(f"{folder}/added.db") as duly:
-        for size in (3, 30, 300):
+        for size in (3, 100, 1000):
             chat = [{"role": "user", "content": next(texts)} for _ in range(size)]
             run = duly.memories.add(chat, user_id=f"user{size}")
             seconds[size] = timed(partial(duly.runs.wait, timeout=600), run.id) / 1000
     report(
-        "`add` of 30 and of 300 messages",
-        f"{seconds[30]:.1f} and {seconds[300]:.1f} s, {seconds[300] / seconds[30]:.1f}×",
+        "`add` of 100 and of 1,000 messages",
+        f"{seconds[100]:.1f} and {seconds[1000]:.1f} s, {seconds[1000] / seconds[100]:.1f}×",
     )
 
 

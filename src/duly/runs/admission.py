@@ -198,7 +198,7 @@ class Admission:
         for candidate in newer:
             later = candidate.memory
             if verdicts.get(later.id) not in (Verdict.SAME, Verdict.REPLACED):
-                reverse = Claim(later.content, Vectors(candidate.vectors.content), explicit=later.by_person)
+                reverse = Claim(later.content, Vectors(candidate.vectors.content), later.by_person, later.occasion)
                 if found := self.job.runtime.interpreter.judge(reverse, [Candidate(stand_in, claim.vectors)]):
                     verdicts[later.id] = found[stand_in.id]
         # A pin protects a memory from replacement, and has no bearing on which is newer.

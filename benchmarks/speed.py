@@ -9,7 +9,6 @@ import tempfile
 import time
 import uuid
 from contextlib import ExitStack, closing, contextmanager
-from functools import partial
 from itertools import count
 from pathlib import Path
 from statistics import mean, median, quantiles
@@ -113,14 +112,12 @@ def adding(folder, options):
     a message costs less, because few memories are near it."""
     texts, seconds = iter(seeding.pool()[0]), {}
     with Duly(f"{folder}/added.db") as duly:
-        for size in (3, 100, 1000):
-            chat = [{"role": "user", "content": next(texts)} for _ in range(size)]
-            run = duly.memories.add(chat, user_id=f"user{size}")
-            seconds[size] = timed(partial(duly.runs.wait, timeout=600), run.id) / 1000
-    report(
-        "`add` of 100 and of 1,000 messages",
-        f"{seconds[100]:.1f} and {seconds[1000]:.1f} s, {seconds[1000] / seconds[100]:.1f}×",
-    )
+        for size in (3, 100, 500):
+            chat, started = [{"role": "user", "content": next(texts)} for _ in range(size)], time.process_time()
+            duly.runs.wait(duly.memories.add(chat, user_id=f"user{size}").id, timeout=600)
+            seconds[size] = time.process_time() - started
+    short, long = seconds[100], seconds[500]
+    report("`add` of 100 and of 500 messages, CPU time", f"{short:.1f} and {long:.1f} s, {long / short:.1f}×")
 
 
 def large_user(folder, options):

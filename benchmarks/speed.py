@@ -112,12 +112,12 @@ def adding(folder, options):
     a message costs less, because few memories are near it."""
     texts, seconds = iter(seeding.pool()[0]), {}
     with Duly(f"{folder}/added.db") as duly:
-        for size in (3, 100, 500):
+        for size in (3, 100, 1000):
             chat, started = [{"role": "user", "content": next(texts)} for _ in range(size)], time.process_time()
             duly.runs.wait(duly.memories.add(chat, user_id=f"user{size}").id, timeout=600)
             seconds[size] = time.process_time() - started
-    short, long = seconds[100], seconds[500]
-    report("`add` of 100 and of 500 messages, CPU time", f"{short:.1f} and {long:.1f} s, {long / short:.1f}×")
+    short, long = seconds[100], seconds[1000]
+    report("`add` of 100 and of 1,000 messages, CPU time", f"{short:.1f} and {long:.1f} s, {long / short:.1f}×")
 
 
 def large_user(folder, options):
